@@ -1,10 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# uv finds or fetches the Python of .python-version. Where it is missing, any Python can install it.
+UV ?= $(or $(shell command -v uv),.uv/bin/uv)
 
-.PHONY: demo test lint plugin
+.PHONY: demo quick test lint plugin
 
 demo: .venv/installed
 	$(BIN)/rsgeo map examples/itaipu.tif --classes examples/classes.txt --labels examples/points.geojson --overwrite
+
+quick: .venv/installed
+	$(BIN)/pytest -m 'not slow'
 
 test: demo
 	$(BIN)/pytest
@@ -14,10 +19,14 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-plugin: .venv/installed
-	$(BIN)/python plugins/build_zip.py
+plugin: | $(UV)
+	UV=$(abspath $(UV)) $(UV) run --no-project plugins/build_zip.py
 
-.venv/installed: pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+.venv/installed: pyproject.toml .python-version | $(UV)
+	$(UV) venv --quiet --clear .venv
+	$(UV) pip install --quiet --python .venv --editable '.[cluster]' --group dev
 	touch $@
+
+.uv/bin/uv:
+	$(PYTHON) -m venv .uv
+	.uv/bin/python -m pip install --quiet uv

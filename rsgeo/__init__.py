@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from rsgeo.errors import InputError, ModelError, OutputError, RsgeoError
+from rsgeo.core.errors import InputError, ModelError, OutputError, RsgeoError
 
 if TYPE_CHECKING:
     from rsgeo.accuracy import Assessment, assess, sample

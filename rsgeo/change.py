@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from rsgeo.comparison import Comparison
-from rsgeo.errors import InputError, in_python_terms
+from rsgeo.core.errors import InputError, in_python_terms
+from rsgeo.core.staging import check_targets, scratch_folder, staged, write_error
 from rsgeo.features.extents import Extent, on_one_grid
 from rsgeo.job import Job, label_inputs
 from rsgeo.options import Options
@@ -19,7 +20,6 @@ from rsgeo.products.transitions import change_codes, change_legend, with_ends, w
 from rsgeo.rerun import with_earlier_settings
 from rsgeo.scene import Failure, Scene
 from rsgeo.scene.memory import listed
-from rsgeo.staging import check_targets, scratch_folder, staged, write_error
 from rsgeo.writing import check_free, checked_output, finish_job, finish_map, names_folder, open_writer
 
 

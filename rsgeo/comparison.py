@@ -11,17 +11,17 @@ import numpy as np
 from rasterio.windows import Window
 
 from rsgeo.classifiers.base import Classifier, Painted
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
+from rsgeo.core.plane import Plane
+from rsgeo.core.windows import grown, moved, slices
+from rsgeo.core.workers import Workers
 from rsgeo.features.cells import spectra_of
 from rsgeo.features.sites import Marked, gather
-from rsgeo.features.windows import grown, moved, slices
 from rsgeo.job import Job
-from rsgeo.products.plane import Plane
-from rsgeo.products.sieving import sieve
+from rsgeo.refine.sieving import sieve
 from rsgeo.scene import Block, Scene
 from rsgeo.solvers.difference import Difference
 from rsgeo.solvers.picking import squared_distances
-from rsgeo.workers import Workers
 
 CHANGED = 1.8
 """The imagery has changed where it differs so many times more than on typical unchanged ground."""
@@ -148,7 +148,7 @@ def _score(difference: Difference, scenes: Sequence[Scene], window: Window) -> t
     seen = grown(window, max(fringe, reach)).intersection(grid.window)
     blocks = [scene.read(seen) for scene in scenes]
     valid = blocks[0].valid & blocks[1].valid
-    score = difference(*(one.reshape(valid.size, -1) for one in map(_spectra, scenes, blocks)))
+    score = difference(*(one.reshape(valid.size, -1) for one in map(_spectra, scenes, blocks, strict=True)))
     score = _mean(score.reshape(valid.shape) * valid, RIM) / np.maximum(_mean(valid, RIM), 1e-3)
     for scene, block in zip(scenes, blocks, strict=True):
         if scene.cloud_share:

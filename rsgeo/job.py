@@ -15,20 +15,20 @@ from rsgeo.classifiers.base import Painted, Runtime
 from rsgeo.classifiers.fitting import Fitter, Solution
 from rsgeo.classifiers.saved import SavedClassifier
 from rsgeo.classifiers.suggestions import suggest
+from rsgeo.core.errors import InputError
+from rsgeo.core.legend import Legend, name_key
+from rsgeo.core.windows import moved
+from rsgeo.core.workers import one_blas_thread, open_workers
 from rsgeo.encoders import FeatureCache
-from rsgeo.errors import InputError
 from rsgeo.features.extents import Extent, find_extents, make_sites
 from rsgeo.features.models import load_models
-from rsgeo.features.windows import moved
 from rsgeo.labels import Labels, read_classes, read_labels
-from rsgeo.landclass import Legend, name_key
 from rsgeo.options import Options
 from rsgeo.products import check_min_area
 from rsgeo.rerun import earlier_runs
 from rsgeo.scene import Failure, Overcast, Scene, open_scenes
 from rsgeo.scene.masks import Masks
 from rsgeo.scene.regions import read_polygons
-from rsgeo.workers import one_blas_thread, open_workers
 
 log = logging.getLogger(__name__)
 

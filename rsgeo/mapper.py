@@ -11,11 +11,11 @@ from affine import Affine
 from rasterio.windows import Window
 
 from rsgeo.classifiers.base import Classifier
-from rsgeo.errors import InputError, in_python_terms
+from rsgeo.core.errors import InputError, in_python_terms
+from rsgeo.core.grid import Grid, overlap, thinned_shape
+from rsgeo.core.legend import Legend, nodata_of
 from rsgeo.features.extents import Extent
-from rsgeo.grid import Grid, overlap, thinned_shape
 from rsgeo.job import Job, label_inputs
-from rsgeo.landclass import Legend, nodata_of
 from rsgeo.options import Options
 from rsgeo.products import View, burn_overrides
 from rsgeo.products.geotiff import CONFIDENCE_NODATA
@@ -127,7 +127,7 @@ class Mapper:
                 classes[where] = codes.take(values)
                 confidence[where] = np.where(values, np.rint(100 * part.confidence), CONFIDENCE_NODATA)
         grid = extent.grid.crop(window)
-        grid = Grid(grid.crs, grid.transform * Affine.scale(step), shape[1], shape[0])
+        grid = Grid(grid.crs, grid.transform @ Affine.scale(step), shape[1], shape[0])
         if inside:
             at = inside[1]
             part_grid = grid.crop(Window.from_slices(*at, *shape))

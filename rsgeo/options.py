@@ -8,8 +8,8 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Literal
 
-from rsgeo.errors import InputError
-from rsgeo.redact import redact
+from rsgeo.core.errors import InputError
+from rsgeo.core.redact import redact
 from rsgeo.scene.memory import is_in_memory, listed
 from rsgeo.solvers import check_method
 
@@ -60,7 +60,7 @@ class Options:
     seed: int = 0
 
     @classmethod
-    def of(cls, given: Mapping[str, Any]) -> "Options":
+    def of(cls, given: Mapping[str, Any]) -> Options:
         """From keyword arguments, of which None means the default."""
         names = [field.name for field in fields(cls)]
         for name in given.keys() & {"labels", "output", "overwrite"}:

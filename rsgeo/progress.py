@@ -3,9 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
 
-T = TypeVar("T")
 Listener = Callable[[str, int, int], None]
 """Called with a step's name, the units done and the units in all."""
 
@@ -27,7 +25,7 @@ def report(step: str, done: int, total: int) -> None:
         listener(step, done, total)
 
 
-def track(items: Iterable[T], step: str, total: int) -> Iterator[T]:
+def track[T](items: Iterable[T], step: str, total: int) -> Iterator[T]:
     """Yield `items`, counting each as done once the caller asks for the next."""
     report(step, 0, total)
     for done, item in enumerate(items, 1):

@@ -8,11 +8,11 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from rsgeo.core.errors import InputError
+from rsgeo.core.redact import redact
 from rsgeo.encoders.registry import MODELS
-from rsgeo.errors import InputError
 from rsgeo.options import IN_MEMORY, NONE, RASTER_IN_MEMORY, SEVERAL
 from rsgeo.products import read_run
-from rsgeo.redact import redact
 from rsgeo.scene.locations import subdataset
 from rsgeo.scene.memory import listed
 from rsgeo.scene.regions import is_raster

@@ -11,14 +11,14 @@ import numpy as np
 
 from rsgeo.classifiers.saved import SavedClassifier
 from rsgeo.classifiers.suggestions import report_look_alikes
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
+from rsgeo.core.legend import Legend
+from rsgeo.core.staging import check_targets, staged
 from rsgeo.features.extents import Extent
 from rsgeo.job import Job, paths_among
 from rsgeo.labels import review_layer, shots_layer
-from rsgeo.landclass import Legend
 from rsgeo.products import MapPaths, MapWriter, check_outputs
 from rsgeo.products.results import MapResult, SceneMap, ShotCounts
-from rsgeo.staging import check_targets, staged
 
 log = logging.getLogger(__name__)
 

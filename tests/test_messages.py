@@ -10,8 +10,8 @@ import pytest
 from click.testing import CliRunner
 from rsgeo_cli.main import COMMANDS, cli
 
-from rsgeo.errors import InputError, in_python_terms, on_command_line
-from rsgeo.redact import redact
+from rsgeo.core.errors import InputError, in_python_terms, on_command_line
+from rsgeo.core.redact import redact
 
 URL = "http://ana:12 SECRET@example.org/a.tif?name=a b&key=my SECRET"
 CRASH = """

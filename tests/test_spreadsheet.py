@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rsgeo.spreadsheet import unescape, write_csv
+from rsgeo.core.spreadsheet import unescape, write_csv
 
 
 def read(path):

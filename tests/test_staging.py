@@ -5,7 +5,7 @@ from unittest.mock import Mock
 import pytest
 
 from rsgeo import OutputError
-from rsgeo.staging import check_targets, staged
+from rsgeo.core.staging import check_targets, staged
 
 
 def names(folder):

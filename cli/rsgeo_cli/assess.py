@@ -45,7 +45,7 @@ def command(map_path: str, as_json: bool, **settings: Any) -> None:
         click.echo(f"Wrote {', '.join(map(str, written))}", err=True)
 
 
-def _print_matrix(result: "Assessment") -> None:
+def _print_matrix(result: Assessment) -> None:
     if len(result.classes) > WIDEST_MATRIX:
         click.echo("The confusion matrix is too wide to print. --csv and -o write it.\n")
         return
@@ -58,7 +58,7 @@ def _print_matrix(result: "Assessment") -> None:
     click.echo()
 
 
-def _print_figures(result: "Assessment") -> None:
+def _print_figures(result: Assessment) -> None:
     from rsgeo.products.areas import area_unit
     from rsgeo.products.report import format_figure as figure
 

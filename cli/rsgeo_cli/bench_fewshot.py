@@ -97,7 +97,7 @@ def command(
         raise click.BadParameter(f"{plot} must end in {', '.join(PLOT_SUFFIXES)}.", param_hint="--plot")
     from rsgeo.benchmarks.fewshot import Protocol, benchmark_fewshot
     from rsgeo.benchmarks.fewshot_report import table, write_plot, write_table
-    from rsgeo.staging import check_targets, staged
+    from rsgeo.core.staging import check_targets, staged
 
     chosen = {name: given.pop(name) for name in Protocol.__dataclass_fields__}
     protocol = Protocol(**{name: value for name, value in chosen.items() if value})

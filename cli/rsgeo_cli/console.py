@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from rsgeo import progress
-from rsgeo.redact import redact
+from rsgeo.core.redact import redact
 
 
 class _Redacting(io.TextIOWrapper):

@@ -51,7 +51,7 @@ def _clean_up() -> None:
     if multiprocessing := sys.modules.get("multiprocessing"):
         for child in multiprocessing.active_children():
             child.kill()
-    if staging := sys.modules.get("rsgeo.staging"):
+    if staging := sys.modules.get("rsgeo.core.staging"):
         staging.abandon()
     if os.isatty(2):
         os.write(2, _SHOW_CURSOR)

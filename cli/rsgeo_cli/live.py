@@ -22,8 +22,8 @@ import click
 
 import rsgeo
 from rsgeo import progress
-from rsgeo.landclass import name_key
-from rsgeo.redact import redact
+from rsgeo.core.legend import name_key
+from rsgeo.core.redact import redact
 
 PROTOCOL = 1
 ASKS = ("legend", "write", "suggest", "view")
@@ -51,7 +51,7 @@ class Inbox:
             try:
                 request = json.loads(line)
                 ASKS.index(request["ask"])
-            except (ValueError, KeyError, TypeError):
+            except ValueError, KeyError, TypeError:
                 click.echo(f"Warning: a request is a JSON object that asks one of {ASKS}.", err=True)
                 continue
             with self._changed:
@@ -101,7 +101,7 @@ class Engine:
     def _report(self, step: str, done: int, total: int) -> None:
         self._send(progress=[redact(step), done, total])
 
-    def _fit(self, request: Request) -> "rsgeo.Mapper":
+    def _fit(self, request: Request) -> rsgeo.Mapper:
         import geopandas as gpd
 
         source = request["scene"], request["options"]
@@ -183,7 +183,7 @@ def _window(grid: Any, bounds: list[float], crs: str | None) -> Any:
     from rasterio.windows import Window
 
     left, bottom, right, top = transform_bounds(crs, grid.crs, *bounds) if crs and grid.crs else bounds
-    corners = ~grid.transform * (np.array([left, right, right, left]), np.array([top, top, bottom, bottom]))
+    corners = ~grid.transform @ (np.array([left, right, right, left]), np.array([top, top, bottom, bottom]))
     first = np.floor(np.min(corners, axis=1)).clip(0, (grid.width, grid.height))
     last = np.ceil(np.max(corners, axis=1)).clip(0, (grid.width, grid.height))
     return Window(*map(int, first), *map(int, last - first)) if (last > first).all() else None

@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 import rsgeo
-from rsgeo.errors import on_command_line
-from rsgeo.redact import note_urls
+from rsgeo.core.errors import on_command_line
+from rsgeo.core.redact import note_urls
 from rsgeo_cli.console import prepare_streams, reporting
 from rsgeo_cli.exiting import exit_on_signals, quick_exit
 

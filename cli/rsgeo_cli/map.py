@@ -103,7 +103,7 @@ def command(as_json: bool, **arguments: Any) -> None:
     report(rsgeo.map_scene(**arguments), as_json)
 
 
-def report(result: "MapResult", as_json: bool) -> None:
+def report(result: MapResult, as_json: bool) -> None:
     if as_json:
         print_json(summary(result))
     else:
@@ -115,7 +115,7 @@ def report(result: "MapResult", as_json: bool) -> None:
         raise rsgeo.InputError(f"{len(result.failures)} of {total} scenes could not be mapped.\n{causes}")
 
 
-def summary(result: "MapResult") -> dict[str, Any]:
+def summary(result: MapResult) -> dict[str, Any]:
     return {
         "maps": [
             {
@@ -133,7 +133,7 @@ def summary(result: "MapResult") -> dict[str, Any]:
     }
 
 
-def print_areas(made: "SceneMap") -> None:
+def print_areas(made: SceneMap) -> None:
     from rsgeo.products.areas import area_unit
 
     unit = area_unit(area.area_m2 for area in made.areas)
@@ -152,6 +152,6 @@ def print_areas(made: "SceneMap") -> None:
     click.echo(f"Wrote {', '.join(map(str, _written(made).values()))}", err=True)
 
 
-def _written(made: "SceneMap") -> dict[str, Path]:
+def _written(made: SceneMap) -> dict[str, Path]:
     """A change map has no classifier."""
     return {name: path for name, path in zip(FILES, made.paths.all, strict=True) if path.exists()}

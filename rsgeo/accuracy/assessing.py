@@ -11,10 +11,10 @@ from rsgeo.accuracy.assessment import Assessment, summarise
 from rsgeo.accuracy.mapped import Mapped
 from rsgeo.accuracy.references import IN_MEMORY, Comparison, compare
 from rsgeo.accuracy.views import gather_report, open_image
-from rsgeo.errors import InputError, in_python_terms
+from rsgeo.core.errors import InputError, in_python_terms
+from rsgeo.core.staging import staged
 from rsgeo.products.paths import output_path
 from rsgeo.products.report import render_report
-from rsgeo.staging import staged
 from rsgeo.vectors import Source
 
 log = logging.getLogger(__name__)

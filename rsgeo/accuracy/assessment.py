@@ -10,10 +10,10 @@ import numpy as np
 from rsgeo.accuracy.mapped import Mapped
 from rsgeo.accuracy.metrics import compute_metrics
 from rsgeo.accuracy.references import REASONS, Comparison
-from rsgeo.landclass import name_key
+from rsgeo.core.legend import name_key
+from rsgeo.core.spreadsheet import write_csv
 from rsgeo.products.areas import area_unit
 from rsgeo.products.report import format_figure
-from rsgeo.spreadsheet import write_csv
 
 NO_CHANGE = "no change"
 

@@ -43,7 +43,7 @@ class Draw(NamedTuple):
         return "/".join(map(str, (f"rsgeo{FORMAT}", *self[:-1], f"{self.area:.9g}")))
 
     @classmethod
-    def parse(cls, text: str) -> "Draw | None":
+    def parse(cls, text: str) -> Draw | None:
         if not (found := re.match(r"rsgeo(\d+)/", text)):
             return None
         if int(found[1]) > FORMAT:
@@ -53,7 +53,7 @@ class Draw(NamedTuple):
         try:
             _, extent, *numbers, area = text.split("/")
             return cls._make([extent, *map(int, numbers), float(area)])
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             return None
 
 

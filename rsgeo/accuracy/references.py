@@ -18,15 +18,15 @@ from rsgeo.accuracy import design
 from rsgeo.accuracy.estimates import Estimates, estimate
 from rsgeo.accuracy.mapped import SHOT_MARGIN, Mapped
 from rsgeo.accuracy.metrics import cross_tabulate
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
+from rsgeo.core.legend import Legend, name_key
+from rsgeo.core.staging import same_file
 from rsgeo.labels import find_class_field, label_texts, match_labels, nearest_name
 from rsgeo.labels.matching import as_code
-from rsgeo.landclass import Legend, name_key
 from rsgeo.products import MapFile, read_map
 from rsgeo.products.overlay import NO_CLASS, Overlay
 from rsgeo.products.reader import class_indices, open_raster
 from rsgeo.scene.regions import is_raster
-from rsgeo.staging import same_file
 from rsgeo.vectors import Source, in_pixels, place, plain_frame, read_vector
 
 MOST_CLASSES = 3000

@@ -13,8 +13,8 @@ from rasterio.windows import Window
 
 from rsgeo import progress
 from rsgeo.accuracy.mapped import Mapped
-from rsgeo.datasets.folders import read_image
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
+from rsgeo.core.pictures import read_image
 from rsgeo.products.geotiff import CONFIDENCE_NODATA
 from rsgeo.products.overview import NOTHING, Overview, upright
 from rsgeo.products.reader import open_raster
@@ -67,7 +67,7 @@ def open_image(mapped: Mapped, given: Sequence[str | Path]) -> Imagery | None:
 def _open_under(mapped: Mapped, sources: Sequence[str | Path]) -> Imagery:
     scenes, _ = open_scenes(sources, rgb=mapped.file.settings.get("rgb"), keep_clouds=True)
     for scene in scenes:
-        move = ~scene.grid.transform * mapped.grid.transform
+        move = ~scene.grid.transform @ mapped.grid.transform
         if scene.grid.is_picture and mapped.grid.transform.e > 0:  # the first release counted y downwards
             move = mapped.grid.transform
         left, top = round(move.c), round(move.f)

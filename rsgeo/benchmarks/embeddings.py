@@ -7,11 +7,11 @@ from zipfile import BadZipFile
 import numpy as np
 
 from rsgeo.benchmarks.protocol import Split, split_images
+from rsgeo.core.errors import InputError
 from rsgeo.datasets.features import encode_files
 from rsgeo.datasets.images import open_dataset
 from rsgeo.encoders import Encoder, Readout
 from rsgeo.encoders.prompts import PAPER_PROMPT
-from rsgeo.errors import InputError
 from rsgeo.features.chip_features import chip_readout, rich_features
 from rsgeo.solvers.arrays import unit
 

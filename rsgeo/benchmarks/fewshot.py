@@ -13,10 +13,10 @@ import numpy as np
 
 from rsgeo.benchmarks.embeddings import Embedded, embed_images, read_embeddings
 from rsgeo.benchmarks.protocol import MIXES, Draw, map_draw, paper_draw
+from rsgeo.core.errors import InputError
 from rsgeo.datasets.catalogue import PAPER_SETS
 from rsgeo.encoders import load_encoder
 from rsgeo.encoders.devices import resolve_device
-from rsgeo.errors import InputError
 from rsgeo.progress import track
 from rsgeo.solvers import METHODS, Settings, Task, check_method, solve
 from rsgeo.solvers.arrays import Array, to_numpy

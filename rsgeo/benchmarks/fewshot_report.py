@@ -7,7 +7,7 @@ from statistics import median
 from typing import Any
 
 from rsgeo.benchmarks.fewshot import KEY
-from rsgeo.spreadsheet import write_csv
+from rsgeo.core.spreadsheet import write_csv
 
 Report = dict[str, Any]
 """What `benchmark_fewshot` returns."""

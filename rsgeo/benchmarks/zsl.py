@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from rsgeo.core.errors import InputError
+from rsgeo.core.staging import scratch_folder
 from rsgeo.datasets.captions import Captions, read_captions
 from rsgeo.datasets.images import ImageSet, open_datasets
 from rsgeo.dsva import splits
@@ -20,10 +22,8 @@ from rsgeo.dsva.training import fit
 from rsgeo.encoders.devices import resolve_device
 from rsgeo.encoders.readout import unit
 from rsgeo.encoders.storage import digest
-from rsgeo.errors import InputError
 from rsgeo.progress import track
 from rsgeo.solvers import Task, solve
-from rsgeo.staging import scratch_folder
 
 
 def benchmark_zsl(

@@ -9,9 +9,9 @@ import numpy as np
 import shapely
 
 from rsgeo.classifiers.base import Runtime
+from rsgeo.core.legend import Legend
 from rsgeo.features.chips import ChipReader, Chips, chip_size
 from rsgeo.features.sites import Site
-from rsgeo.landclass import Legend
 
 if TYPE_CHECKING:
     from rsgeo.dsva.mapping import Run
@@ -22,13 +22,13 @@ MOST_ROWS = 12
 
 @dataclass(frozen=True)
 class Attributes:
-    run: "Run"
+    run: Run
     site: Site
     reader: ChipReader
     chips: Chips
 
     @classmethod
-    def read(cls, site: Site, runtime: Runtime) -> "Attributes":
+    def read(cls, site: Site, runtime: Runtime) -> Attributes:
         """Of the chips of a site's first date."""
         assert runtime.models.run
         site, reader = (
@@ -49,7 +49,7 @@ class Attributes:
     def describe(self, polygons: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
         """Add the attributes that stand out in the chips of each polygon."""
         grid, shapes = self.site.grid, polygons.geometry.to_numpy()
-        cols, rows = ~grid.transform * tuple(shapely.get_coordinates(shapely.point_on_surface(shapes)).T)
+        cols, rows = ~grid.transform @ tuple(shapely.get_coordinates(shapely.point_on_surface(shapes)).T)
         totals = self.predicted[self._chips_at(np.column_stack([rows, cols]))]
         polygon, chip = shapely.STRtree(shapely.points(*grid.xy(*self.chips.places.T))).query(
             shapes, "contains"

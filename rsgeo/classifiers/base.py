@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 import numpy as np
 from rasterio.windows import Window
 
+from rsgeo.core.legend import Legend
+from rsgeo.core.workers import Workers
 from rsgeo.encoders import FeatureCache
 from rsgeo.features.models import Models
 from rsgeo.features.sites import Cells, Marked, Site
-from rsgeo.landclass import Legend
 from rsgeo.options import Options
 from rsgeo.solvers.support import Support
-from rsgeo.workers import Workers
 
 if TYPE_CHECKING:
     from rsgeo.classifiers.attributes import Attributes
@@ -50,7 +50,7 @@ class Classifier(Protocol):
     site: Site
     cells: Cells
     """Those that are solved jointly."""
-    attributes: "Attributes | None"
+    attributes: Attributes | None
 
     @property
     def space(self) -> Space: ...

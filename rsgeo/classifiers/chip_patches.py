@@ -3,11 +3,11 @@
 import numpy as np
 
 from rsgeo.classifiers.base import Runtime
+from rsgeo.core.legend import Legend
 from rsgeo.encoders import load_encoder
 from rsgeo.features import glossary, names
 from rsgeo.features.models import PIXEL_MODEL
 from rsgeo.features.sites import Cells, Site
-from rsgeo.landclass import Legend
 from rsgeo.solvers.kernel import Kernel, ridge
 from rsgeo.solvers.name_prior import rarity_costs
 

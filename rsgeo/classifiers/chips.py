@@ -10,13 +10,13 @@ from rasterio.windows import Window
 from rsgeo.classifiers.attributes import Attributes
 from rsgeo.classifiers.base import Painted, Runtime, Space
 from rsgeo.classifiers.chip_patches import ChipPatches
+from rsgeo.core.legend import Legend, is_search
+from rsgeo.core.windows import squares_over
 from rsgeo.encoders.devices import resolve_device
 from rsgeo.features import glossary, names, prompts
 from rsgeo.features.chips import ChipReader, chip_size
 from rsgeo.features.models import CHIP_MODEL
 from rsgeo.features.sites import Cells, Marked, Picture, Site, gather
-from rsgeo.features.windows import squares_over
-from rsgeo.landclass import Legend, is_search
 from rsgeo.options import ADAPTIVE
 from rsgeo.scene import Scene
 from rsgeo.solvers import Task, solve

@@ -15,12 +15,12 @@ from rsgeo.classifiers.pixels import PixelClassifier
 from rsgeo.classifiers.saved import SavedClassifier
 from rsgeo.classifiers.suggestions import Picks, pick_shots
 from rsgeo.classifiers.support import Examples, Placed
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
+from rsgeo.core.legend import Legend, is_search
 from rsgeo.features.brightness import Brightness
 from rsgeo.features.sites import Site
 from rsgeo.labels import Labels
 from rsgeo.labels.entries import quoted
-from rsgeo.landclass import Legend, is_search
 from rsgeo.options import MOST_PICKS
 from rsgeo.scene import Failure
 from rsgeo.solvers.adaptation import adapt, are_alike

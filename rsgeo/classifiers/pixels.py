@@ -11,21 +11,21 @@ from rasterio.windows import Window
 
 from rsgeo.classifiers.attributes import Attributes
 from rsgeo.classifiers.base import Painted, Runtime, Space
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
+from rsgeo.core.grid import overlap, thinned_shape
+from rsgeo.core.legend import Legend, is_search
+from rsgeo.core.windows import coarsened, grown, scaled, slices, squares_over
 from rsgeo.features import glossary, names
 from rsgeo.features.cells import CELLS, Describer
 from rsgeo.features.sites import Cells, Marked, Site, gather
 from rsgeo.features.survey import fit_describer, survey
 from rsgeo.features.tiles import STRIDE, TileReader, token_size
-from rsgeo.features.windows import coarsened, grown, scaled, slices, squares_over
-from rsgeo.grid import overlap, thinned_shape
-from rsgeo.landclass import Legend, is_search
 from rsgeo.options import ADAPTIVE
+from rsgeo.refine.clicks import PATCH_CELLS, Clicks
+from rsgeo.refine.guided_filter import GuidedFilter
 from rsgeo.solvers import Task, name_prior, solve
 from rsgeo.solvers.arrays import softmax, unit
-from rsgeo.solvers.clicks import PATCH_CELLS, Clicks
 from rsgeo.solvers.dense import DenseSolver, Model, Queries
-from rsgeo.solvers.guided_filter import GuidedFilter
 from rsgeo.solvers.relevance import Group
 from rsgeo.solvers.search import fit_search
 from rsgeo.solvers.support import Support, draw

@@ -12,14 +12,14 @@ import xxhash
 from safetensors import SafetensorError, safe_open
 
 from rsgeo.classifiers.base import Classifier, Runtime, Space
+from rsgeo.core.errors import InputError
+from rsgeo.core.legend import Legend, is_search, name_key
+from rsgeo.core.tags import map_tags, tagged_legend
 from rsgeo.encoders import Encoder
 from rsgeo.encoders.registry import MODELS
-from rsgeo.errors import InputError
 from rsgeo.features.brightness import Brightness
 from rsgeo.features.sites import Site
-from rsgeo.landclass import Legend, is_search, name_key
 from rsgeo.options import CHIP_SIZES, Options
-from rsgeo.products.tags import map_tags, tagged_legend
 from rsgeo.solvers import adaptation
 from rsgeo.solvers.support import GUESS, Support, draw
 
@@ -49,7 +49,7 @@ class SavedClassifier:
     @classmethod
     def of(
         cls, classifier: Classifier, legend: Legend, support: Support, runtime: Runtime
-    ) -> "SavedClassifier":
+    ) -> SavedClassifier:
         site, models = classifier.site, runtime.models
         about = {
             "detail": runtime.options.level,
@@ -86,7 +86,7 @@ class SavedClassifier:
         return safetensors.numpy.save(arrays, metadata | {_CHECKSUM: _checksum(arrays, metadata)})
 
     @classmethod
-    def open(cls, path: str | Path) -> "SavedClassifier":
+    def open(cls, path: str | Path) -> SavedClassifier:
         if not Path(path).expanduser().is_file():
             raise InputError(f"There is no file {path}. Give --classifier the .rsgeo file beside a map.")
         try:
@@ -108,7 +108,7 @@ class SavedClassifier:
     @classmethod
     def _from_stored(
         cls, arrays: dict[str, np.ndarray], metadata: dict[str, str], origin: str
-    ) -> "SavedClassifier":
+    ) -> SavedClassifier:
         about, legend = json.loads(metadata["RSGEO_ABOUT"]), tagged_legend(metadata)
         own = {name.removeprefix("space."): one for name, one in arrays.items() if name.startswith("space.")}
         space, (shots, home) = (

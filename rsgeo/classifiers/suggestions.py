@@ -8,12 +8,12 @@ import numpy as np
 import shapely
 
 from rsgeo.classifiers.base import Classifier
+from rsgeo.core.grid import Grid
+from rsgeo.core.legend import Legend, is_search
 from rsgeo.features.extents import Extent
 from rsgeo.features.glossary import traits
 from rsgeo.features.sites import Cells
-from rsgeo.grid import Grid
 from rsgeo.labels.entries import quoted
-from rsgeo.landclass import Legend, is_search
 from rsgeo.solvers.name_prior import look_alikes
 from rsgeo.solvers.picking import confident
 from rsgeo.solvers.review import clear_of_edges, worth_labelling

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from rsgeo.classifiers.base import Classifier
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
 from rsgeo.features.sites import Cells, Marked, Site
 from rsgeo.labels import OTHER_SCENE, Labels
 from rsgeo.solvers.picking import squared_distances, varied
@@ -55,18 +55,18 @@ class Examples(NamedTuple):
     comparable: np.ndarray
 
     @classmethod
-    def read(cls, classifier: Classifier, footprints: Footprints) -> "Examples":
+    def read(cls, classifier: Classifier, footprints: Footprints) -> Examples:
         cells, items = classifier.examples(footprints.marked)
         return cls(cells, np.array(footprints.rows, int)[items], classifier.comparable(cells.features))
 
     @classmethod
-    def joined(cls, parts: Sequence["Examples"]) -> "Examples":
+    def joined(cls, parts: Sequence[Examples]) -> Examples:
         cells, rows, comparable = zip(*parts, strict=True)
         return cls(
             Cells(*map(np.concatenate, zip(*cells, strict=True))), *map(np.concatenate, (rows, comparable))
         )
 
-    def of_rows(self, rows: np.ndarray) -> "Examples":
+    def of_rows(self, rows: np.ndarray) -> Examples:
         kept = np.isin(self.rows, rows)
         return Examples(self.cells.at(kept), self.rows[kept], self.comparable[kept])
 

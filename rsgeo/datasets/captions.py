@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
+from rsgeo.core.errors import InputError
+from rsgeo.core.textfile import cell_at, find_header, read_text, split_rows
 from rsgeo.datasets.catalogue import simple_name
-from rsgeo.errors import InputError
-from rsgeo.textfile import cell_at, find_header, read_text, split_rows
 
 log = logging.getLogger(__name__)
 

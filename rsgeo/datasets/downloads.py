@@ -8,9 +8,9 @@ from zipfile import BadZipFile
 
 from PIL import Image
 
+from rsgeo.core.errors import InputError
+from rsgeo.core.staging import staged
 from rsgeo.datasets.catalogue import StandardSet
-from rsgeo.errors import InputError
-from rsgeo.staging import staged
 
 logger = logging.getLogger(__name__)
 

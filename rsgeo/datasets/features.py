@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
+from rsgeo.core.errors import InputError
 from rsgeo.datasets.images import read_rgb
 from rsgeo.encoders import FeatureCache, Readout
 from rsgeo.encoders.readout import Features, join
-from rsgeo.errors import InputError
 from rsgeo.progress import track
 
 BATCH = 128

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 from platformdirs import user_cache_path
 
+from rsgeo.core.errors import InputError
+from rsgeo.core.pictures import class_images, read_image
 from rsgeo.datasets.catalogue import CATALOGUE, StandardSet, simple_name
 from rsgeo.datasets.downloads import by_hand, download, unpack_parquet
-from rsgeo.datasets.folders import class_images, read_image
-from rsgeo.errors import InputError
 
 EUROSAT_FOLDER = "sentinel_2/tif"
 """Where TorchGeo unpacks EuroSAT's 13-band edition."""

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from rsgeo.core.errors import ModelError
 from rsgeo.dsva.alignment import in_context
 from rsgeo.dsva.features import VERSION
 from rsgeo.encoders import Readout
@@ -18,7 +19,6 @@ from rsgeo.encoders.resizing import resize_images
 from rsgeo.encoders.storage import digest
 from rsgeo.encoders.torch_models import ModelInfo, load_timm
 from rsgeo.encoders.towers import ClipTower, load_tower
-from rsgeo.errors import ModelError
 
 RESNET18 = ModelSpec("resnet18", "timm", "resnet18.a1_in1k", "timm/resnet18.a1_in1k", "model.safetensors")
 BATCH = 64
@@ -28,7 +28,9 @@ def mixed_precision(device: torch.device, wanted: bool = True) -> torch.autocast
     """bfloat16 where the processor has it, which is several times faster; emulated, it is slower."""
     if device.type == "cuda":
         return torch.autocast("cuda", torch.bfloat16, wanted and torch.cuda.is_bf16_supported(False))
-    return torch.autocast("cpu", torch.bfloat16, wanted and torch.cpu._is_avx512_bf16_supported())
+    return torch.autocast(
+        "cpu", torch.bfloat16, wanted and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    )
 
 
 def weights_digest(module: nn.Module) -> str:

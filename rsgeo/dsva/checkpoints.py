@@ -18,9 +18,9 @@ from lightning.pytorch.strategies import DDPStrategy
 from torch.utils.data import DataLoader
 
 from rsgeo import progress
+from rsgeo.core.errors import InputError, ModelError
+from rsgeo.core.staging import write_error
 from rsgeo.encoders.devices import resolve_device
-from rsgeo.errors import InputError, ModelError
-from rsgeo.staging import write_error
 
 log = logging.getLogger(__name__)
 for name in ("lightning.pytorch", "lightning.fabric"):

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
+from rsgeo.core.errors import InputError
+from rsgeo.core.legend import name_key
+from rsgeo.core.spreadsheet import write_csv
+from rsgeo.core.textfile import SEPARATORS, Rows, cell_at, find_header, read_text, split_rows
 from rsgeo.dsva.vocabulary import MAX_ATTRIBUTES
-from rsgeo.errors import InputError
-from rsgeo.landclass import name_key
-from rsgeo.spreadsheet import write_csv
-from rsgeo.textfile import SEPARATORS, Rows, cell_at, find_header, read_text, split_rows
 
 FORMAT = 1
 _NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)

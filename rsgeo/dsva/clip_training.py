@@ -11,6 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from rsgeo.core.errors import InputError, ModelError
+from rsgeo.core.staging import staged
 from rsgeo.datasets.captions import Captions, read_captions
 from rsgeo.dsva import folder
 from rsgeo.dsva.backbones import BATCH, ClipBackbone, mixed_precision, weights_digest
@@ -23,9 +25,7 @@ from rsgeo.encoders.devices import resolve_device
 from rsgeo.encoders.readout import Features
 from rsgeo.encoders.registry import resolve
 from rsgeo.encoders.storage import digest
-from rsgeo.errors import InputError, ModelError
 from rsgeo.progress import track
-from rsgeo.staging import staged
 
 RANKS = (1, 5, 10)
 WARMUP_SHARE = 0.1

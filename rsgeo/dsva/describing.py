@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from rasterio.windows import Window
 
+from rsgeo.core.errors import InputError
+from rsgeo.core.staging import check_targets, staged
 from rsgeo.dsva.class_table import ClassTable
 from rsgeo.dsva.mapping import Run, is_run, strongest
 from rsgeo.dsva.pictures import save_heat_map
@@ -16,11 +18,9 @@ from rsgeo.dsva.vocabulary import read_vocabulary
 from rsgeo.encoders import Readout, load_encoder
 from rsgeo.encoders.prompts import class_texts
 from rsgeo.encoders.resizing import resize_images
-from rsgeo.errors import InputError
 from rsgeo.labels import Labels, read_classes, read_labels
 from rsgeo.progress import track
 from rsgeo.scene import Scene, open_scenes
-from rsgeo.staging import check_targets, staged
 
 log = logging.getLogger(__name__)
 

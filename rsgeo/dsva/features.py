@@ -48,7 +48,7 @@ class Inputs:
     crops: dict[tuple[float, ...], np.ndarray] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, files: list[Path], backbone: "Backbone") -> "Inputs":
+    def of(cls, files: list[Path], backbone: Backbone) -> Inputs:
         if backbone.whole:
             return cls(files, backbone.size)
         return cls(files, backbone.size, encode_files(files, backbone, Readout(backbone.size, False))["stem"])
@@ -58,7 +58,7 @@ class Inputs:
             return self.cached[rows]
         return read_squares([self.files[row] for row in rows], self.size)
 
-    def cropped(self, row: int, box: np.ndarray, backbone: "Backbone | None" = None) -> np.ndarray:
+    def cropped(self, row: int, box: np.ndarray, backbone: Backbone | None = None) -> np.ndarray:
         """The same for a part of an image, enlarged."""
         if (key := (row, *box)) in self.crops:
             return self.crops[key]

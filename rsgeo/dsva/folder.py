@@ -8,8 +8,8 @@ import numpy as np
 import safetensors.numpy
 
 import rsgeo
-from rsgeo.errors import ModelError, OutputError
-from rsgeo.staging import check_targets
+from rsgeo.core.errors import ModelError, OutputError
+from rsgeo.core.staging import check_targets
 
 FORMAT = 1
 MANIFEST = "rsgeo.json"

@@ -11,6 +11,8 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
+from rsgeo.core.errors import ModelError
+from rsgeo.core.legend import Legend
 from rsgeo.dsva import folder
 from rsgeo.dsva.alignment import Head, attention_maps, peak
 from rsgeo.dsva.calibration import Calibration, class_means, familiarity, scores_by_names, scores_by_shots
@@ -20,8 +22,6 @@ from rsgeo.encoders import Readout, load_encoder
 from rsgeo.encoders.prompts import class_texts
 from rsgeo.encoders.registry import resolve
 from rsgeo.encoders.storage import digest
-from rsgeo.errors import ModelError
-from rsgeo.landclass import Legend
 from rsgeo.solvers.arrays import log_softmax
 
 log = logging.getLogger(__name__)
@@ -65,7 +65,7 @@ class Run:
         self.encoder = load_encoder(self.base_model, precision=precision, device=device)
 
     @classmethod
-    def open(cls, path: str | Path, precision: str = "auto", device: str = "auto") -> "Run":
+    def open(cls, path: str | Path, precision: str = "auto", device: str = "auto") -> Run:
         if not is_run(Path(path)):
             raise ModelError(f"{path} is not a DSVA run. Give a folder that `rsgeo train dsva` wrote.")
         return cls(Path(path).expanduser().absolute(), precision, device)

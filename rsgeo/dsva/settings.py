@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
 
 BACKBONES = ("vit", "resnet18")
 

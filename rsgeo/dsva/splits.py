@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
 
 TEST_SHARE = 0.2
 FEWEST_IMAGES = 4

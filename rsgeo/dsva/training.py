@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from rsgeo.core.staging import staged
 from rsgeo.datasets.images import ImageSet, open_datasets
 from rsgeo.dsva import folder
 from rsgeo.dsva.calibration import Calibration, calibrate, class_means, scores_by_names, scores_by_shots
@@ -20,7 +21,6 @@ from rsgeo.encoders.registry import resolve
 from rsgeo.encoders.storage import digest
 from rsgeo.encoders.torch_models import load_clip
 from rsgeo.solvers.task import CLIP_LOGIT_SCALE
-from rsgeo.staging import staged
 
 log = logging.getLogger(__name__)
 

@@ -4,9 +4,9 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-from rsgeo.errors import InputError
-from rsgeo.landclass import name_key
-from rsgeo.textfile import cell_at, find_header, read_text, split_rows
+from rsgeo.core.errors import InputError
+from rsgeo.core.legend import name_key
+from rsgeo.core.textfile import cell_at, find_header, read_text, split_rows
 
 log = logging.getLogger(__name__)
 

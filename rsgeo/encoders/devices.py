@@ -8,7 +8,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
 
 
 def resolve_device(device: str) -> str:
@@ -21,16 +21,28 @@ def resolve_device(device: str) -> str:
     import torch
 
     count = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    usable = ["cuda"] * (count > 0) + [f"cuda:{index}" for index in range(count)]
+    cards = [f"cuda:{index}" for index in range(count) if _computes(f"cuda:{index}")]
+    usable = ["cuda"] * ("cuda:0" in cards) + cards
     usable += ["mps"] * torch.backends.mps.is_available() + ["cpu"]
     if device == "auto":
         return usable[0]
     if device not in usable:
         raise InputError(
-            f"torch {torch.__version__} finds no device '{device}' on this machine. "
+            f"torch {torch.__version__} finds no device '{device}' that it can use on this machine. "
             f"Use --device {' or '.join(usable)}, or install the GPU's driver and a torch built for it."
         )
     return device
+
+
+def _computes(card: str) -> bool:
+    """torch lists cards that are too old or too new for its kernels, which shows only when one is run."""
+    import torch
+
+    try:
+        torch.ones(1, device=card).add_(1).item()
+    except RuntimeError:
+        return False
+    return True
 
 
 def _may_have_gpu() -> bool:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from huggingface_hub import constants, file_exists, hf_hub_download, try_to_load_from_cache
 
-from rsgeo.errors import ModelError
+from rsgeo.core.errors import ModelError
 
 logger = logging.getLogger(__name__)
 

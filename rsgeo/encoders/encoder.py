@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rsgeo.core.errors import InputError, ModelError
 from rsgeo.encoders.card import Card, read_card, write_card
 from rsgeo.encoders.devices import resolve_device
 from rsgeo.encoders.feature_cache import FeatureCache
 from rsgeo.encoders.onnx import store
 from rsgeo.encoders.readout import Features, Readout
 from rsgeo.encoders.registry import ModelSpec, resolve
-from rsgeo.errors import InputError, ModelError
 
 if TYPE_CHECKING:
     from rsgeo.encoders.onnx.images import ImageModel
@@ -33,7 +33,7 @@ PRECISIONS = ("auto", "fp32", "fp16", "int8")
 TEXT_CACHE_BYTES = 200_000_000
 
 
-def load_encoder(name_or_path: str | Path, *, precision: str = "auto", device: str = "auto") -> "Encoder":
+def load_encoder(name_or_path: str | Path, *, precision: str = "auto", device: str = "auto") -> Encoder:
     """The encoder for a name from `rsgeo models`, an open_clip name, or a local file or folder."""
     return Encoder(resolve(name_or_path), precision, device)
 
@@ -185,19 +185,19 @@ class Encoder:
         return store.Store(self._card.folder, self._convert)
 
     @cached_property
-    def _onnx_images(self) -> "ImageModel":
+    def _onnx_images(self) -> ImageModel:
         from rsgeo.encoders.onnx.images import ImageModel
 
         return ImageModel(self._card, self._store.read)
 
     @cached_property
-    def _onnx_texts(self) -> "TextModel":
+    def _onnx_texts(self) -> TextModel:
         from rsgeo.encoders.onnx.texts import TextModel
 
         return TextModel(self._store.read)
 
     @cached_property
-    def _torch(self) -> "TorchRuntime":
+    def _torch(self) -> TorchRuntime:
         from rsgeo.encoders.torch_runtime import TorchRuntime
 
         return TorchRuntime(self._take_tower(), self.device, self.precision)
@@ -208,7 +208,7 @@ class Encoder:
 
         return convert(self._take_tower(), self._card)
 
-    def _take_tower(self) -> "Tower":
+    def _take_tower(self) -> Tower:
         """The torch model, handed over so that its memory is freed once it has been converted."""
         from rsgeo.encoders.towers import load_tower
 

@@ -16,9 +16,9 @@ import safetensors.numpy
 import xxhash
 from platformdirs import user_cache_path
 
+from rsgeo.core.errors import InputError, OutputError
 from rsgeo.encoders.readout import Features
 from rsgeo.encoders.storage import KeyPart, digest, write_whole
-from rsgeo.errors import InputError, OutputError
 
 logger = logging.getLogger(__name__)
 
@@ -131,7 +131,7 @@ class FeatureCache:
         with FileLock(self._ledger.with_suffix(".lock"), timeout=60, poll_interval=0.002):
             try:
                 total = int(self._ledger.read_bytes())
-            except (FileNotFoundError, ValueError):
+            except FileNotFoundError, ValueError:
                 total = self.limit
             if total + size > self.limit:
                 # Freeing a tenth at once keeps listings rare.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from rsgeo.errors import ModelError
+from rsgeo.core.errors import ModelError
 
 
 @dataclass(frozen=True)

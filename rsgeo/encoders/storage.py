@@ -10,7 +10,7 @@ import numpy as np
 import xxhash
 from platformdirs import user_cache_path
 
-from rsgeo.errors import ModelError
+from rsgeo.core.errors import ModelError
 
 KeyPart = str | bytes | np.ndarray
 

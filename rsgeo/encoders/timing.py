@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from rsgeo.datasets.folders import IMAGE_SUFFIXES, read_image, walk
+from rsgeo.core.errors import InputError
+from rsgeo.core.pictures import IMAGE_SUFFIXES, read_image, walk
 from rsgeo.encoders.agreement import agreement
 from rsgeo.encoders.encoder import Encoder
 from rsgeo.encoders.probes import probe_images
 from rsgeo.encoders.readout import Readout
 from rsgeo.encoders.resizing import resize_images
-from rsgeo.errors import InputError
 
 SAMPLE = 20
 LEAST_SECONDS = 1.0

@@ -12,9 +12,9 @@ from typing import Any
 
 from torch.overrides import TorchFunctionMode
 
+from rsgeo.core.errors import ModelError
 from rsgeo.encoders.downloads import hub_file, silenced
 from rsgeo.encoders.registry import CHECKPOINT_SUFFIXES, MODELS, ModelSpec, resolve
-from rsgeo.errors import ModelError
 
 logger = logging.getLogger(__name__)
 

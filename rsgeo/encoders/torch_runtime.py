@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from rsgeo.core.errors import ModelError
 from rsgeo.encoders.readout import Features, Readout, join, unit
 from rsgeo.encoders.resizing import resize_images
 from rsgeo.encoders.towers import Tower
-from rsgeo.errors import ModelError
 
 logger = logging.getLogger(__name__)
 

@@ -21,7 +21,7 @@ class Brightness(NamedTuple):
     spectra: np.ndarray
 
     @classmethod
-    def of(cls, scene: Scene) -> "Brightness":
+    def of(cls, scene: Scene) -> Brightness:
         """From a few small windows, which cost little even where the file has no overviews."""
         windows, found = scene.windows(max(PATCH, max(scene.grid.shape) // 32)), list[np.ndarray]()
         for number in np.random.default_rng(0).permutation(len(windows)):

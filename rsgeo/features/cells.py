@@ -12,11 +12,11 @@ import numpy as np
 from cachetools import LRUCache, cached
 from rasterio.windows import Window
 
+from rsgeo.core.windows import grown, scaled, shrink, slices
 from rsgeo.features.fusion import Fusion
 from rsgeo.features.layers import LayerAxes, read_cells
 from rsgeo.features.sites import Cells, Site, colours
 from rsgeo.features.tiles import TileReader
-from rsgeo.features.windows import grown, scaled, shrink, slices
 from rsgeo.scene import Block
 from rsgeo.solvers.axes import Axes
 from rsgeo.solvers.relevance import Group, usual_weights
@@ -45,7 +45,7 @@ class Described(NamedTuple):
     def nbytes(self) -> int:
         return sum(values.nbytes for values in (self.rgb, self.valid, self.guide, self.cells, self.cover))
 
-    def cut(self, window: Window, within: Window) -> "Described":
+    def cut(self, window: Window, within: Window) -> Described:
         """A window of tokens, out of the window `within` that this describes."""
         token = len(self.valid) // within.height
         pixels, cells = (slices(scaled(window, side), scaled(within, side)) for side in (token, CELLS))
@@ -114,7 +114,7 @@ class Describer:
         }
 
     @classmethod
-    def from_arrays(cls, tiles: TileReader, bands: str, arrays: Mapping[str, np.ndarray]) -> "Describer":
+    def from_arrays(cls, tiles: TileReader, bands: str, arrays: Mapping[str, np.ndarray]) -> Describer:
         parts: dict[str, Any] = {}
         for kind, part in _PARTS.items():
             count = sum(name.startswith(f"{kind}.") for name in arrays) // len(part._fields)

@@ -10,15 +10,15 @@ import numpy as np
 from rasterio.windows import Window
 
 from rsgeo import progress
+from rsgeo.core.errors import InputError
+from rsgeo.core.grid import Grid
+from rsgeo.core.windows import central_pixels, fill_gaps, squares_of
+from rsgeo.core.workers import Workers
 from rsgeo.encoders import Encoder, FeatureCache, Readout
 from rsgeo.encoders.readout import Features
-from rsgeo.errors import InputError
 from rsgeo.features import chip_features
 from rsgeo.features.sites import Marked, Picture, Site
-from rsgeo.features.windows import central_pixels, fill_gaps, squares_of
-from rsgeo.grid import Grid
 from rsgeo.scene import Scene
-from rsgeo.workers import Workers
 
 if TYPE_CHECKING:
     from rsgeo.dsva.mapping import Run
@@ -71,15 +71,15 @@ class Chips(NamedTuple):
 @dataclass(frozen=True)
 class ChipReader:
     readouts: tuple[tuple[Encoder, Readout], ...]
-    run: "Run | None"
+    run: Run | None
     cache: FeatureCache
     size: int
     rich: bool
 
     @classmethod
     def for_method(
-        cls, encoders: Sequence[Encoder], run: "Run | None", cache: FeatureCache, size: int, adaptive: bool
-    ) -> "ChipReader":
+        cls, encoders: Sequence[Encoder], run: Run | None, cache: FeatureCache, size: int, adaptive: bool
+    ) -> ChipReader:
         """The papers' methods read the embedding alone, at the model's own input size."""
         readouts = [
             chip_features.chip_readout(encoder, chip_features.input_size(encoder, size))
@@ -158,7 +158,7 @@ class ChipReader:
 
     def _encode(self, chips: np.ndarray, valid: np.ndarray) -> Features:
         def filled() -> np.ndarray:
-            return np.array([*map(fill_gaps, chips, valid)], np.uint8).reshape(chips.shape)
+            return np.array([*map(fill_gaps, chips, valid, strict=True)], np.uint8).reshape(chips.shape)
 
         def fetch(encoder: Encoder, readout: Readout) -> Features:
             key = encoder.key, repr(readout), chips, valid

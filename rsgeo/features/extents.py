@@ -9,9 +9,9 @@ import numpy as np
 import shapely
 from rasterio.windows import Window, intersect
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
+from rsgeo.core.grid import Grid
 from rsgeo.features.sites import Site
-from rsgeo.grid import Grid
 from rsgeo.scene import Failure, Part, Scene, open_layers
 from rsgeo.scene.regions import Polygons
 
@@ -66,7 +66,7 @@ def make_sites(scenes: Sequence[Scene], layers: Sequence[Any], stack: bool) -> l
     ]
 
 
-def find_extents(sites: Sequence[Site], aoi: "GeoSeries | None", failures: list[Failure]) -> list[Extent]:
+def find_extents(sites: Sequence[Site], aoi: GeoSeries | None, failures: list[Failure]) -> list[Extent]:
     """One for each tile of each site that the area reaches. A site that it misses is added to `failures`."""
     extents = []
     for number, site in enumerate(sites):

@@ -27,7 +27,7 @@ class Fusion(NamedTuple):
     gains: np.ndarray
 
     @classmethod
-    def fit(cls, dates: Sequence[np.ndarray], present: np.ndarray, count: int) -> "Fusion":
+    def fit(cls, dates: Sequence[np.ndarray], present: np.ndarray, count: int) -> Fusion:
         """From the descriptors [N, D_d] of the same cells on each date, and [N, dates] which are present."""
         widths = [values.shape[1] for values in dates]
         known, values = np.repeat(present, widths, axis=1), np.hstack(dates)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsgeo.landclass import LandClass, Legend, name_key
+from rsgeo.core.legend import LandClass, Legend, name_key
 
 TRAITS = GREEN, BRIGHT, ROUGH, WET, RARE = range(5)
 _FILLERS = frozenset({"and", "area", "cover", "land", "of", "or", "surface", "the", "use", "with", "zone"})

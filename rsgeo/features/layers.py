@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from rasterio.windows import Window
 
-from rsgeo.features.windows import shrink
+from rsgeo.core.windows import shrink
 from rsgeo.scene import Layer
 from rsgeo.solvers.axes import SPECTRAL_AXES, pca
 from rsgeo.solvers.kernel import ridge
@@ -20,7 +20,7 @@ class LayerAxes(NamedTuple):
     guess: np.ndarray
 
     @classmethod
-    def fit(cls, values: np.ndarray, image: np.ndarray) -> "LayerAxes":
+    def fit(cls, values: np.ndarray, image: np.ndarray) -> LayerAxes:
         """From cells' `values` [N, B], with NaN in gaps, and the same cells' descriptors of the image."""
         known = ~np.isnan(values).any(1)
         values, image = (values[known], image[known]) if known.any() else (np.zeros_like(values), image)

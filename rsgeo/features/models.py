@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rsgeo.core.errors import InputError, ModelError
 from rsgeo.encoders import Encoder, load_encoder
-from rsgeo.errors import InputError, ModelError
 from rsgeo.options import Options
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ class Models:
     first: Encoder
     """Reads the class names."""
     second: Encoder | None
-    run: "Run | None"
+    run: Run | None
     """A trained DSVA model."""
 
 

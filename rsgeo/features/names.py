@@ -9,18 +9,18 @@ from typing import NamedTuple
 import numpy as np
 from rasterio.windows import Window
 
+from rsgeo.core.grid import Grid
+from rsgeo.core.legend import Legend
+from rsgeo.core.windows import central_pixels
+from rsgeo.core.workers import Workers
 from rsgeo.encoders import Encoder, FeatureCache, Readout
 from rsgeo.encoders.readout import Features
 from rsgeo.features import glossary, looks, prompts
 from rsgeo.features.sites import Site
 from rsgeo.features.tiles import encode_cached
-from rsgeo.features.windows import central_pixels
-from rsgeo.grid import Grid
-from rsgeo.landclass import Legend
 from rsgeo.scene import Block, Scene
 from rsgeo.solvers.picking import varied
 from rsgeo.solvers.task import CLIP_LOGIT_SCALE
-from rsgeo.workers import Workers
 
 SIDE = 14
 """Patches along one side of a window."""
@@ -43,7 +43,7 @@ class Patches(NamedTuple):
     aligned: np.ndarray
     looks: np.ndarray
 
-    def at(self, rows: np.ndarray) -> "Patches":
+    def at(self, rows: np.ndarray) -> Patches:
         return Patches(*(values[rows] for values in self))
 
     def logits(self, encoder: Encoder, legend: Legend) -> np.ndarray:

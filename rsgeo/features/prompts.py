@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from rsgeo.core.legend import Legend
 from rsgeo.encoders import Encoder
 from rsgeo.encoders.prompts import PAPER_PROMPT, class_texts
 from rsgeo.features.glossary import explained
-from rsgeo.landclass import Legend
 
 ENSEMBLE = (
     PAPER_PROMPT,

@@ -9,7 +9,7 @@ import numpy as np
 from affine import Affine
 from rasterio.windows import Window
 
-from rsgeo.grid import Grid
+from rsgeo.core.grid import Grid
 from rsgeo.scene import Block, Layer, Scene
 
 
@@ -43,14 +43,14 @@ class Site:
     key: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @classmethod
-    def of_picture(cls, rgb: np.ndarray) -> "Site":
+    def of_picture(cls, rgb: np.ndarray) -> Site:
         return cls(Grid(None, Affine.identity(), rgb.shape[1], rgb.shape[0]), {0: Picture(rgb)})
 
     @property
     def scenes(self) -> list[Scene]:
         return [image for image in self.dates.values() if isinstance(image, Scene)]
 
-    def on_dates(self, numbers: Sequence[int]) -> "Site":
+    def on_dates(self, numbers: Sequence[int]) -> Site:
         """The same place with the other dates left out."""
         return Site(self.grid, {number: self.dates[number] for number in numbers}, self.layers, self.key)
 
@@ -72,7 +72,7 @@ class Cells(NamedTuple):
     places: np.ndarray
     contrast: np.ndarray
 
-    def at(self, rows: np.ndarray) -> "Cells":
+    def at(self, rows: np.ndarray) -> Cells:
         return Cells(*(values[rows] for values in self))
 
 

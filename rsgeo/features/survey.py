@@ -10,16 +10,16 @@ from typing import NamedTuple
 import numpy as np
 from rasterio.windows import Window
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
+from rsgeo.core.windows import coarsened, grown, scaled
+from rsgeo.core.workers import Workers
 from rsgeo.features import fusion
 from rsgeo.features.cells import CELLS, Describer, spectra_of
 from rsgeo.features.layers import LayerAxes, read_cells
 from rsgeo.features.sites import Site
 from rsgeo.features.tiles import MARGIN, STRIDE, TileReader
-from rsgeo.features.windows import coarsened, grown, scaled
 from rsgeo.scene import Block
 from rsgeo.solvers.axes import spectral_axes, token_axes
-from rsgeo.workers import Workers
 
 MOST_TILES = 96
 PIXELS = 8000

@@ -12,11 +12,11 @@ import numpy as np
 from cachetools import LRUCache, cached
 from rasterio.windows import Window
 
+from rsgeo.core.grid import Grid
+from rsgeo.core.windows import fill_gaps, grown, scaled, slices, squares_over
 from rsgeo.encoders import Encoder, FeatureCache, Readout
 from rsgeo.encoders.readout import Features
 from rsgeo.features.sites import Site
-from rsgeo.features.windows import fill_gaps, grown, scaled, slices, squares_over
-from rsgeo.grid import Grid
 from rsgeo.scene import Block
 from rsgeo.solvers.axes import Axes
 

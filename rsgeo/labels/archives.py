@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 
 import geopandas as gpd
 
-from rsgeo.errors import InputError
-from rsgeo.staging import scratch_folder
+from rsgeo.core.errors import InputError
+from rsgeo.core.staging import scratch_folder
 
 ARCHIVE_SUFFIXES = {".zip", ".scp", ".scpx"}
 MAX_BYTES = 2_000_000_000

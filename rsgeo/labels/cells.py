@@ -5,11 +5,11 @@ import logging
 import re
 from collections.abc import Sequence
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
+from rsgeo.core.legend import name_key
+from rsgeo.core.textfile import SEPARATORS, Rows, split_rows
 from rsgeo.labels.headings import heading_line, heads_columns, is_value, without_foreign_headings
 from rsgeo.labels.matching import quoted, tidy
-from rsgeo.landclass import name_key
-from rsgeo.textfile import SEPARATORS, Rows, split_rows
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import cast
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
+from rsgeo.core.legend import LandClass, Legend
+from rsgeo.core.textfile import Rows, read_text
 from rsgeo.labels.cells import SYNTAX, read_rows
 from rsgeo.labels.colours import parse_colour
 from rsgeo.labels.corrections import saved_legend
@@ -17,8 +19,6 @@ from rsgeo.labels.matching import as_code, field_key, quoted, tidy
 from rsgeo.labels.rasters import RASTER_SUFFIXES, raster_entries
 from rsgeo.labels.standards import standard_lines
 from rsgeo.labels.styles import colour_map_entries, qml_entries
-from rsgeo.landclass import LandClass, Legend
-from rsgeo.textfile import Rows, read_text
 from rsgeo.vectors import SHEET_SUFFIXES, Source, read_sheets
 
 log = logging.getLogger(__name__)

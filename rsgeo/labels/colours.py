@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import ImageColor
 
-from rsgeo.landclass import name_key
+from rsgeo.core.legend import name_key
 
 Colour = tuple[int, int, int]
 

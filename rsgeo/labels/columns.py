@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
 from rsgeo.labels.matching import label_texts, quoted
 from rsgeo.labels.stamps import STAMP
 from rsgeo.vectors import DEGREES

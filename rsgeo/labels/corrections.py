@@ -8,13 +8,13 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
+from rsgeo.core.legend import Legend
+from rsgeo.core.tags import FORMAT, tagged_legend
 from rsgeo.labels.columns import OURS, add_typed, label_table, stack
 from rsgeo.labels.labels import OVERRIDE, Labels
 from rsgeo.labels.matching import label_texts
 from rsgeo.labels.stamps import STAMP, Stamps, stamp
-from rsgeo.landclass import Legend
-from rsgeo.products.tags import FORMAT, tagged_legend
 
 log = logging.getLogger(__name__)
 

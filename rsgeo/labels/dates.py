@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from dateutil import parser
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
 from rsgeo.labels.matching import field_key, label_texts, quoted
 
 log = logging.getLogger(__name__)
@@ -158,6 +158,6 @@ def _period(text: str, day_first: bool) -> tuple[int, int] | None:
             parser.parse(text, default=default, dayfirst=day_first, ignoretz=True)
             for default in (dt.datetime(4, 1, 1), dt.datetime(8, 12, 31))
         )
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return (first.toordinal(), last.toordinal()) if 1900 < first.year == last.year < 2200 else None

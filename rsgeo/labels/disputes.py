@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from rsgeo.grid import Grid
+from rsgeo.core.grid import Grid
 from rsgeo.labels.dates import when
 from rsgeo.vectors import in_pixels
 

@@ -6,10 +6,10 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
+from rsgeo.core.legend import OTHER, LandClass, Legend, is_search, name_key
 from rsgeo.labels.colours import Colour, assign_colours
 from rsgeo.labels.matching import quoted
-from rsgeo.landclass import OTHER, LandClass, Legend, is_search, name_key
 
 log = logging.getLogger(__name__)
 

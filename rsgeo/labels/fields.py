@@ -5,10 +5,10 @@ import re
 import numpy as np
 import pandas as pd
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
+from rsgeo.core.legend import Legend, name_key
 from rsgeo.labels.dates import is_when
 from rsgeo.labels.matching import as_code, field_key, label_texts, match_labels, quoted
-from rsgeo.landclass import Legend, name_key
 
 _CLASS_WORDS = r"class|classe|clase|klasse?|label|landcover|landuse|lulc|lc|cover|category"
 # How strongly a field's name says "class", surest first. Names lose case and punctuation before the match.

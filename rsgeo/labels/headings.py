@@ -4,10 +4,10 @@ import logging
 import re
 from collections.abc import Sequence
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
+from rsgeo.core.legend import name_key
+from rsgeo.core.textfile import Rows
 from rsgeo.labels.matching import as_code, quoted
-from rsgeo.landclass import name_key
-from rsgeo.textfile import Rows
 
 log = logging.getLogger(__name__)
 HEX = r"#(?:[0-9a-fA-F]{6}|[0-9a-fA-F]{3})"

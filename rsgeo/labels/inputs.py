@@ -6,7 +6,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeAlias
 
 import geopandas as gpd
 import numpy as np
@@ -15,20 +14,20 @@ import shapely
 from rasterio.crs import CRS
 from rasterio.transform import from_bounds
 
-from rsgeo.datasets.folders import IMAGE_SUFFIXES, class_images, walk
-from rsgeo.errors import InputError
-from rsgeo.grid import Grid
+from rsgeo.core.errors import InputError
+from rsgeo.core.grid import Grid
+from rsgeo.core.legend import Legend
+from rsgeo.core.pictures import IMAGE_SUFFIXES, class_images, walk
 from rsgeo.labels import corrections
 from rsgeo.labels.archives import ARCHIVE_SUFFIXES, unpacked, with_macroclasses
 from rsgeo.labels.fields import class_fields, named_field, says_class
 from rsgeo.labels.matching import MISSPELT, label_texts, match_labels, nearest_name, quoted, tidy
 from rsgeo.labels.rasters import RASTER_SUFFIXES, read_raster_labels
-from rsgeo.landclass import Legend
 from rsgeo.vectors import NoCoordinates, Source, place, plain_frame, read_vector, touches
 
 log = logging.getLogger(__name__)
 
-LabelInput: TypeAlias = str | os.PathLike[str] | gpd.GeoDataFrame
+type LabelInput = str | os.PathLike[str] | gpd.GeoDataFrame
 
 _EDITED_LAYERS = ("shots", "review")
 _MAP_LAYERS = ("classes", *_EDITED_LAYERS, "aoi", "mask")

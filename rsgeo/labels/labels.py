@@ -8,12 +8,12 @@ from pathlib import Path
 import geopandas as gpd
 import numpy as np
 
-from rsgeo.datasets.folders import read_image
-from rsgeo.grid import Grid
+from rsgeo.core.grid import Grid
+from rsgeo.core.legend import Legend
+from rsgeo.core.pictures import read_image
 from rsgeo.labels import dates
 from rsgeo.labels.footprints import Footprint, cover
 from rsgeo.labels.matching import label_texts, match_labels
-from rsgeo.landclass import Legend
 from rsgeo.vectors import in_pixels, repaired, touches
 
 OVERRIDE = "an override: drawn onto the map, and not learnt from"

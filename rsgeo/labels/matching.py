@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from rsgeo.landclass import Legend, is_search, name_key
-from rsgeo.textfile import INVISIBLE
+from rsgeo.core.legend import Legend, is_search, name_key
+from rsgeo.core.textfile import INVISIBLE
 
 MISSPELT = 0.82  # likeness to a class above which a new name is more likely a slip than a new class
 

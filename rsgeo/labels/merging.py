@@ -9,7 +9,8 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
+from rsgeo.core.legend import Legend, is_search, name_key
 from rsgeo.labels import corrections
 from rsgeo.labels.columns import label_table, stack
 from rsgeo.labels.dates import when
@@ -17,7 +18,6 @@ from rsgeo.labels.fields import filled_fields, find_class_field, has_classes
 from rsgeo.labels.inputs import Input, Layer
 from rsgeo.labels.matching import label_texts, match_labels, quoted
 from rsgeo.labels.stamps import STAMP, identities
-from rsgeo.landclass import Legend, is_search, name_key
 
 log = logging.getLogger(__name__)
 

@@ -12,9 +12,9 @@ import shapely
 from rasterio.errors import NotGeoreferencedWarning
 from rasterio.features import shapes
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
+from rsgeo.core.legend import Legend
 from rsgeo.labels.entries import Entry
-from rsgeo.landclass import Legend
 from rsgeo.products import read_map
 from rsgeo.vectors.source import MAX_FEATURES
 

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from rsgeo.errors import InputError
-from rsgeo.grid import Grid
+from rsgeo.core.errors import InputError
+from rsgeo.core.grid import Grid
+from rsgeo.core.legend import Legend, name_key
 from rsgeo.labels.disputes import contested
 from rsgeo.labels.entries import mappable, with_other
 from rsgeo.labels.inputs import LabelInput, open_inputs
@@ -20,7 +21,6 @@ from rsgeo.labels.matching import as_code, match_labels, quoted
 from rsgeo.labels.merging import merge, without_copies
 from rsgeo.labels.stated import with_stated
 from rsgeo.labels.unlisted import extend_legend, join_legends, refuse_unlisted
-from rsgeo.landclass import Legend, name_key
 from rsgeo.vectors import repaired
 
 log = logging.getLogger(__name__)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
 from rsgeo.labels.matching import label_texts
 from rsgeo.vectors import DEGREES, mirrored
 

@@ -7,12 +7,12 @@ import re
 import numpy as np
 import pandas as pd
 
+from rsgeo.core.legend import Legend
 from rsgeo.labels.colours import Colour, parse_colour
 from rsgeo.labels.columns import OURS
 from rsgeo.labels.entries import MAX_CODE, Entry, make_legend
 from rsgeo.labels.fields import field_rank, says_class
 from rsgeo.labels.matching import as_code, field_key, label_texts
-from rsgeo.landclass import Legend
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
 from rsgeo.labels.colours import parse_colour
 from rsgeo.labels.entries import Entry
 from rsgeo.labels.matching import as_code, tidy

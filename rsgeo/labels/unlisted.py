@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
+from rsgeo.core.legend import OTHER, Legend, is_search, name_key
 from rsgeo.labels.entries import MAX_CODE, Entry, as_entries, make_legend
 from rsgeo.labels.matching import MISSPELT, as_code, is_the_rest, match_labels, nearest_name, quoted
-from rsgeo.landclass import OTHER, Legend, is_search, name_key
 
 log = logging.getLogger(__name__)
 

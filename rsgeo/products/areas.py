@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from rasterio.windows import Window
 
-from rsgeo.errors import InputError
-from rsgeo.grid import Grid
-from rsgeo.landclass import Legend, nodata_of
+from rsgeo.core.errors import InputError
+from rsgeo.core.grid import Grid
+from rsgeo.core.legend import Legend, nodata_of
 
 KNOT_SPACING_M = 10_000
 MOST_KNOTS = 129

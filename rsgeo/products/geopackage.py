@@ -15,7 +15,7 @@ import pandas as pd
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from rsgeo.landclass import Legend
+from rsgeo.core.legend import Legend
 from rsgeo.products.polygons import ClassLayer
 from rsgeo.products.previous import (
     CHECKSUMS,

@@ -12,10 +12,10 @@ from rasterio._err import CPLE_BaseError
 from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
-from rsgeo.landclass import Legend
-from rsgeo.products.plane import Plane
+from rsgeo.core.legend import Legend
+from rsgeo.core.plane import Plane
+from rsgeo.core.staging import sidecar
 from rsgeo.products.styles import legible, raster_legend
-from rsgeo.staging import sidecar
 
 CONFIDENCE_NODATA = 255
 CONFIDENCE_BAND = "confidence"

@@ -18,8 +18,11 @@ from rasterio.errors import NotGeoreferencedWarning
 from rasterio.windows import Window
 
 from rsgeo import progress
-from rsgeo.grid import Grid
-from rsgeo.landclass import Legend, nodata_of
+from rsgeo.core.grid import Grid
+from rsgeo.core.legend import Legend, nodata_of
+from rsgeo.core.plane import GDAL_CACHE_BYTES, Plane
+from rsgeo.core.staging import same_file, staged, write_error
+from rsgeo.core.tags import map_tags
 from rsgeo.products.areas import ClassArea, Ground, check_min_area, class_areas
 from rsgeo.products.geopackage import write_geopackage
 from rsgeo.products.geotiff import CONFIDENCE_NODATA, write_classes, write_confidence
@@ -27,12 +30,9 @@ from rsgeo.products.overrides import burn_overrides
 from rsgeo.products.overview import NOTHING, Overview
 from rsgeo.products.paths import LAYER_SEPARATOR, MapPaths, check_outputs, own_labels, untouchable
 from rsgeo.products.picture import write_picture
-from rsgeo.products.plane import GDAL_CACHE_BYTES, Plane
 from rsgeo.products.polygons import ClassLayer, class_layer
 from rsgeo.products.previous import CORRECTED, read_previous
-from rsgeo.products.sieving import sieve
-from rsgeo.products.tags import map_tags
-from rsgeo.staging import same_file, staged, write_error
+from rsgeo.refine.sieving import sieve
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ class MapWriter:
         self._image = Overview(grid, NOTHING)
         self._layers: set[str] = set()
 
-    def __enter__(self) -> "MapWriter":
+    def __enter__(self) -> MapWriter:
         with ExitStack() as stack, self._explaining():
             self._drafts = MapPaths.beside(stack.enter_context(self._staging)[0])
             scratch = self._drafts.classes.with_name

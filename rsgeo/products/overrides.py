@@ -6,7 +6,7 @@ import geopandas as gpd
 import numpy as np
 from rasterio.windows import Window
 
-from rsgeo.grid import Grid
+from rsgeo.core.grid import Grid
 from rsgeo.products.overlay import NO_CLASS, Overlay
 from rsgeo.vectors import in_pixels
 

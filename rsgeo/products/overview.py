@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from rsgeo.grid import Grid
-from rsgeo.landclass import Legend
+from rsgeo.core.grid import Grid
+from rsgeo.core.legend import Legend
 
 LONGEST_SIDE = 1600
 NOTHING = np.array([238, 238, 238], np.uint8)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rsgeo.errors import InputError, OutputError
+from rsgeo.core.errors import InputError, OutputError
+from rsgeo.core.staging import check_targets, same_file
 from rsgeo.products.previous import read_previous
-from rsgeo.staging import check_targets, same_file
 
 LAYER_SEPARATOR = "|"
 ENDINGS = (".confidence.tif", ".gpkg", ".png", ".rsgeo")
@@ -25,7 +25,7 @@ class MapPaths:
     chosen_at: float = field(default_factory=time.time, compare=False, repr=False)
 
     @classmethod
-    def for_output(cls, path: str | Path) -> "MapPaths":
+    def for_output(cls, path: str | Path) -> MapPaths:
         """The files for `-o OUT.tif`. A name without an ending gets `.tif`."""
         path = Path(path).expanduser()
         if path.is_dir() and not path.suffix:
@@ -40,7 +40,7 @@ class MapPaths:
         return cls.beside(path)
 
     @classmethod
-    def beside(cls, path: Path) -> "MapPaths":
+    def beside(cls, path: Path) -> MapPaths:
         confidence, geopackage, picture, classifier = map(path.with_suffix, ENDINGS)
         return cls(path, confidence, geopackage, picture, classifier)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from rsgeo.landclass import LandClass, Legend
+from rsgeo.core.legend import LandClass, Legend
 from rsgeo.products.areas import AreaUnit, ClassArea, area_unit
 from rsgeo.products.lettering import font_for, plain_font
 from rsgeo.products.overview import Overview, paint

@@ -15,12 +15,12 @@ from affine import Affine
 from rasterio.enums import Resampling
 from rasterio.windows import Window
 
-from rsgeo.grid import Grid
-from rsgeo.landclass import Legend
+from rsgeo.core.grid import Grid
+from rsgeo.core.legend import Legend
+from rsgeo.core.plane import Plane
 from rsgeo.products.areas import Ground
-from rsgeo.products.plane import Plane
-from rsgeo.products.sieving import sieve
-from rsgeo.products.smoothing import smoothed
+from rsgeo.refine.sieving import sieve
+from rsgeo.refine.smoothing import smoothed
 
 MOST_VERTICES = 2_000_000
 SMALLEST_PATCH = 5
@@ -71,7 +71,7 @@ def polygonize(
     classified = np.isin(codes, list(names))
 
     def placed(xy: np.ndarray) -> np.ndarray:
-        return np.column_stack(grid.transform * xy.T)
+        return np.column_stack(grid.transform @ tuple(xy.T))
 
     if smooth:
         polygons = smoothed(
@@ -144,7 +144,7 @@ def _coarsen(classes: Plane, confidence: Plane, cell: int) -> tuple[Plane, Plane
     fine = classes.grid
     width, height = math.ceil(fine.width / cell), math.ceil(fine.height / cell)
     across, down = fine.width / width, fine.height / height
-    grid = replace(fine, transform=fine.transform * Affine.scale(across, down), width=width, height=height)
+    grid = replace(fine, transform=fine.transform @ Affine.scale(across, down), width=width, height=height)
     coarse_classes, coarse_confidence = (
         Plane(plane.path.with_stem(f"coarse-{plane.path.stem}"), grid, plane.dtype, plane.nodata)
         for plane in (classes, confidence)

@@ -14,9 +14,9 @@ from xml.etree import ElementTree
 import geopandas as gpd
 import xxhash
 
-from rsgeo.errors import InputError
-from rsgeo.products.tags import FORMAT, tagged_legend
-from rsgeo.staging import sidecar, staged, unused_name
+from rsgeo.core.errors import InputError
+from rsgeo.core.staging import sidecar, staged, unused_name
+from rsgeo.core.tags import FORMAT, tagged_legend
 from rsgeo.vectors.reader import EVERY_ROW
 
 log = logging.getLogger(__name__)
@@ -150,7 +150,7 @@ def read_previous(path: Path) -> Previous | None:
                 for _, document in (db.execute(TAG_DOCUMENTS) if "gpkg_metadata" in names else ())
                 for item in ElementTree.fromstring(document).iter("MDI")
             }
-    except (sqlite3.DatabaseError, ElementTree.ParseError):
+    except sqlite3.DatabaseError, ElementTree.ParseError:
         return None
     tables = {name for name in names if not name.startswith(("gpkg_", "rtree_", "sqlite_"))}
     return Previous(path, tags, changed, tables, has_own_styles)

@@ -21,14 +21,14 @@ from rasterio.enums import ColorInterp
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader, MemoryFile
 
-from rsgeo.errors import InputError, in_python_terms
-from rsgeo.grid import Grid
-from rsgeo.landclass import LandClass, Legend
+from rsgeo.core.errors import InputError, in_python_terms
+from rsgeo.core.grid import Grid
+from rsgeo.core.legend import LandClass, Legend
+from rsgeo.core.plane import GDAL_CACHE_BYTES
+from rsgeo.core.tags import FORMAT, tagged_legend
 from rsgeo.products.geotiff import CONFIDENCE_BAND
 from rsgeo.products.overlay import NO_CLASS
 from rsgeo.products.paths import MapPaths
-from rsgeo.products.plane import GDAL_CACHE_BYTES
-from rsgeo.products.tags import FORMAT, tagged_legend
 
 log = logging.getLogger(__name__)
 

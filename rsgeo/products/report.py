@@ -13,10 +13,10 @@ import numpy as np
 import pyproj
 
 import rsgeo
+from rsgeo.core.tags import hex_colour
 from rsgeo.products.areas import ClassArea, area_unit
 from rsgeo.products.overview import NOTHING, data_url
 from rsgeo.products.reader import MapFile
-from rsgeo.products.tags import hex_colour
 
 MAX_MATRIX_CLASSES = 100
 _SCRIPT = """

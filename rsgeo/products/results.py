@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from rsgeo.landclass import Legend
+from rsgeo.core.legend import Legend
 from rsgeo.products import ClassArea, MapPaths
 from rsgeo.scene import Failure
 

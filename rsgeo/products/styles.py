@@ -3,7 +3,7 @@
 import re
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from rsgeo.landclass import Legend
+from rsgeo.core.legend import Legend
 
 QGIS_VERSION = "3.22.0"
 QGIS_NULL = "{2839923C-8B7D-419E-B84B-CA2FE9B80EC7}"
@@ -107,6 +107,6 @@ def _options(parent: Element, values: dict[str, str]) -> None:
         SubElement(options, "Option", type="QString", name=name, value=value)
 
 
-def _fill(parent: Element, tags: "str | tuple[str, ...]", values: tuple[object, ...]) -> None:
+def _fill(parent: Element, tags: str | tuple[str, ...], values: tuple[object, ...]) -> None:
     for tag, value in zip(tags, values, strict=True):
         SubElement(parent, tag).text = str(value)

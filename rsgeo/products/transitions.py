@@ -6,9 +6,9 @@ from pathlib import Path
 import geopandas as gpd
 import numpy as np
 
-from rsgeo.errors import InputError
-from rsgeo.landclass import LandClass, Legend
-from rsgeo.spreadsheet import write_csv
+from rsgeo.core.errors import InputError
+from rsgeo.core.legend import LandClass, Legend
+from rsgeo.core.spreadsheet import write_csv
 
 NO_CHANGE = LandClass("no change", 1, (200, 200, 200))
 MOST_CLASSES = 100

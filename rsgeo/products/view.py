@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rsgeo.grid import Grid
-from rsgeo.landclass import Legend, nodata_of
+from rsgeo.core.grid import Grid
+from rsgeo.core.legend import Legend, nodata_of
+from rsgeo.core.plane import STRIP_PIXELS
+from rsgeo.core.tags import hex_colour
 from rsgeo.products.areas import ClassArea, Ground, area_unit, class_areas
 from rsgeo.products.geotiff import CONFIDENCE_NODATA
 from rsgeo.products.overview import Overview, data_url, paint
-from rsgeo.products.plane import STRIP_PIXELS
-from rsgeo.products.tags import hex_colour
 
 if TYPE_CHECKING:
     import geopandas as gpd
@@ -45,7 +45,7 @@ class View:
         """The pixels, area and share of each class."""
         return class_areas(self._strips(self.classes), Ground(self.grid), self.legend)
 
-    def to_xarray(self) -> "xr.Dataset":
+    def to_xarray(self) -> xr.Dataset:
         """The variables `classes` and `confidence`, georeferenced for rioxarray."""
         import xarray as xr
         from rioxarray.rioxarray import affine_to_coords
@@ -65,13 +65,13 @@ class View:
             dataset = dataset.rio.write_crs(grid.crs)
         return dataset.rio.write_transform(grid.transform)
 
-    def to_geodataframe(self, *, smooth: bool = False) -> "gpd.GeoDataFrame":
+    def to_geodataframe(self, *, smooth: bool = False) -> gpd.GeoDataFrame:
         """A polygon for each patch, with `name`, `code`, `area_m2` and `confidence` (0 to 1)."""
         from rsgeo.products.polygons import polygonize
 
         return polygonize(self.classes, self._strips(self.confidence), self.grid, self.legend, smooth=smooth)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the map and its legend in map coordinates, on `ax` or a new matplotlib figure."""
         from matplotlib import pyplot
         from matplotlib.patches import Patch

@@ -14,15 +14,15 @@ import shapely
 from rasterio.windows import Window
 
 from rsgeo import progress
-from rsgeo.errors import InputError, in_python_terms
+from rsgeo.core.errors import InputError, in_python_terms
+from rsgeo.core.spreadsheet import write_csv
+from rsgeo.core.staging import staged
 from rsgeo.products.areas import Ground
 from rsgeo.products.geopackage import unique_name, write_layer
 from rsgeo.products.paths import check_geopackage_path, output_path
 from rsgeo.products.previous import keep_edits
 from rsgeo.products.reader import MapFile, class_indices, open_raster, read_map
 from rsgeo.products.styles import zones_style
-from rsgeo.spreadsheet import write_csv
-from rsgeo.staging import staged
 from rsgeo.vectors import Source, in_pixels, place, read_vector
 
 log = logging.getLogger(__name__)

@@ -8,8 +8,8 @@ from functools import cache
 
 import numpy as np
 
-from rsgeo.errors import InputError
-from rsgeo.grid import Grid
+from rsgeo.core.errors import InputError
+from rsgeo.core.grid import Grid
 from rsgeo.scene import bands as naming
 from rsgeo.scene.clouds import Clouds, is_ancillary, quality_in
 from rsgeo.scene.delivery import Delivery
@@ -161,8 +161,8 @@ def _stacked(channels: Sequence[Channel], grid: Grid) -> Stack:
     placed = {}
     for raster in {channel.raster for channel in channels}:
         own = raster.header.grid
-        left, top = ~grid.transform * (own.transform * (0, 0))
-        right, bottom = ~grid.transform * (own.transform * (own.width, own.height))
+        left, top = ~grid.transform @ (own.transform @ (0, 0))
+        right, bottom = ~grid.transform @ (own.transform @ (own.width, own.height))
         shifts = left / grid.width, top / grid.height, right / grid.width - 1, bottom / grid.height - 1
         if own != grid and (own.crs != grid.crs or grid.crs is None or math.hypot(*shifts) > 0.5):
             raise InputError(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
 from rsgeo.scene import spectra
 from rsgeo.scene.raster import Band
 from rsgeo.scene.sensors import COLOURS, ROLES, SENSORS, Sensor, common_orders, sensor_in

@@ -85,7 +85,7 @@ class Clouds:
     alone: bool = True  # the scene is this product only, so it has no data where the band has none
 
     @classmethod
-    def in_bands(cls, raster: Raster) -> "Clouds | None":
+    def in_bands(cls, raster: Raster) -> Clouds | None:
         """By the names of a raster's bands."""
         names = [band.name for band in raster.header.bands]
         planes = tuple(i for i, name in enumerate(names) if _UDM2_PLANES.fullmatch(name))
@@ -98,7 +98,7 @@ class Clouds:
         return None
 
     @classmethod
-    def in_file(cls, raster: Raster, name: str) -> "Clouds | None":
+    def in_file(cls, raster: Raster, name: str) -> Clouds | None:
         """By the name of a file or variable, or else of its bands."""
         quality = quality_in(name)
         if quality and quality.count == len(raster.header.bands):

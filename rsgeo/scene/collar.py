@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from rasterio.windows import Window
 
-from rsgeo.grid import thinned_shape
+from rsgeo.core.grid import thinned_shape
 from rsgeo.scene.stack import Stack
 
 _MAP_SIDE = 4096  # larger scenes are judged on every n-th pixel

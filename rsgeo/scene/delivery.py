@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rasterio.windows import Window
 
-from rsgeo.grid import Grid
+from rsgeo.core.grid import Grid
 from rsgeo.scene.clouds import Clouds
 from rsgeo.scene.raster import Raster
 

@@ -9,8 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rsgeo.errors import InputError
-from rsgeo.redact import redact
+from rsgeo.core.errors import InputError
+from rsgeo.core.redact import redact
 from rsgeo.scene.bands import band_number, split_file_name
 from rsgeo.scene.clouds import is_ancillary, quality_in, word
 from rsgeo.scene.dates import date_in, years_in

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from rasterio.windows import Window
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
 from rsgeo.scene import spectra
 from rsgeo.scene.gdal import RasterFile
 from rsgeo.scene.raster import Band, Header, Pixels, Raster, View

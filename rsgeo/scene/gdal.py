@@ -19,8 +19,8 @@ from rasterio.io import DatasetReader
 from rasterio.vrt import WarpedVRT
 from rasterio.windows import Window
 
-from rsgeo.errors import InputError
-from rsgeo.grid import thinned_shape
+from rsgeo.core.errors import InputError
+from rsgeo.core.grid import thinned_shape
 from rsgeo.scene.headers import needs_rectifying, read_header
 from rsgeo.scene.locations import absolute, local_file, public_path
 from rsgeo.scene.occupancy import Occupancy, find_occupancy

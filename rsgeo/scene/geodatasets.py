@@ -15,8 +15,8 @@ from rasterio.windows import Window
 from torchgeo.datasets import GeoDataset, IntersectionDataset, RasterDataset, UnionDataset
 from torchgeo.datasets.utils import GeoSlice
 
-from rsgeo.errors import InputError
-from rsgeo.grid import Grid, thinned_shape
+from rsgeo.core.errors import InputError
+from rsgeo.core.grid import Grid, thinned_shape
 from rsgeo.scene.delivery import Delivery
 from rsgeo.scene.discovery import Finder
 from rsgeo.scene.headers import check_limits
@@ -108,10 +108,10 @@ class _Queried(Raster):
         inside, dtype = self.covered.covers(window, step), np.dtype(self.header.bands[0].dtype)
         if not inside.any():
             return np.zeros((len(indexes), *inside.shape), dtype), inside
-        shift = Affine.translation((1 - step) / 2, (1 - step) / 2) * Affine.scale(step)
+        shift = Affine.translation((1 - step) / 2, (1 - step) / 2) @ Affine.scale(step)
         height, width = thinned_shape(window, step)
         image, valid = self.sample(
-            Grid(self.grid.crs, self.grid.crop(window).transform * shift, width, height)
+            Grid(self.grid.crs, self.grid.crop(window).transform @ shift, width, height)
         )
         values = image[list(indexes)]
         return (values if dtype.kind == "f" else np.rint(values)).astype(dtype), inside & valid
@@ -139,7 +139,7 @@ def from_geodataset(dataset: GeoDataset) -> list[Delivery]:
 def _delivery(dataset: GeoDataset, index: gpd.GeoDataFrame, time: slice, suffix: str) -> Delivery:
     raster, name = _Queried(dataset, index, time), f"{type(dataset).__name__}{suffix}"
     inner = index.geometry.iloc[0].representative_point()
-    col, row = (int(place) for place in ~raster.grid.transform * (inner.x, inner.y))
+    col, row = (int(place) for place in ~raster.grid.transform @ (inner.x, inner.y))
     count = len(raster.sample(raster.grid.crop(Window(col, row, 1, 1)))[0])
     check_limits(raster.grid, count, "float32", name)
     # TorchGeo drops what the files say about their bands, their dates and their clouds.

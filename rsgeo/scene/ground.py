@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from rasterio.windows import Window
 
-from rsgeo.grid import Grid, thinned_shape
+from rsgeo.core.grid import Grid, thinned_shape
 from rsgeo.scene.collar import Collar
 from rsgeo.scene.resampling import Warp
 from rsgeo.scene.stack import Stack

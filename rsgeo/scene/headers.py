@@ -11,8 +11,8 @@ from rasterio.errors import CRSError
 from rasterio.io import DatasetReader
 from rasterio.vrt import WarpedVRT
 
-from rsgeo.errors import InputError
-from rsgeo.grid import PICTURE, Grid
+from rsgeo.core.errors import InputError
+from rsgeo.core.grid import PICTURE, Grid
 from rsgeo.scene.raster import Band, Header
 
 MAX_SIDE = 500_000

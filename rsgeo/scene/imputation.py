@@ -15,7 +15,7 @@ class Imputer:
     covariance: np.ndarray
 
     @classmethod
-    def fit(cls, values: np.ndarray) -> "Imputer":
+    def fit(cls, values: np.ndarray) -> Imputer:
         """From a sample [B,N] with NaN for gaps. A band that is never present is filled with 0."""
         values = values[:, :: values.shape[1] // _MOST_PIXELS + 1].astype(float)
         values[np.isnan(values).all(axis=1)] = 0
@@ -24,7 +24,7 @@ class Imputer:
             return cls(np.nanmean(values, axis=1), np.eye(len(values)))
         return cls(whole.mean(axis=1), np.atleast_2d(np.cov(whole)) + 1e-4 * np.eye(len(values)))
 
-    def rescaled(self, gain: np.ndarray, shift: np.ndarray) -> "Imputer":
+    def rescaled(self, gain: np.ndarray, shift: np.ndarray) -> Imputer:
         """The same regression for bands that are multiplied by `gain`, with `shift` added."""
         return Imputer(self.mean * gain + shift, self.covariance * np.outer(gain, gain))
 

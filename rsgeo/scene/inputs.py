@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
 from rsgeo.scene.dates import date_in
 from rsgeo.scene.delivery import Delivery, Failure
 from rsgeo.scene.discovery import Finder

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from rasterio.windows import Window
 
-from rsgeo.errors import InputError, in_python_terms
-from rsgeo.grid import Grid, overlap, thinned_shape
+from rsgeo.core.errors import InputError, in_python_terms
+from rsgeo.core.grid import Grid, overlap, thinned_shape
 from rsgeo.scene.clouds import quality_in
 from rsgeo.scene.delivery import Delivery
 from rsgeo.scene.embeddings import dequantised, is_embedding

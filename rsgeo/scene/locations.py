@@ -11,8 +11,8 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 from urllib.parse import unquote
 
-from rsgeo.errors import InputError
-from rsgeo.redact import redact
+from rsgeo.core.errors import InputError
+from rsgeo.core.redact import redact
 
 RASTER_SUFFIXES = {".tif", ".tiff", ".jp2", ".vrt", ".img", ".png", ".jpg", ".jpeg"}
 _ARCHIVE = r"\.(?:zip|tar|tgz|tar\.gz)"

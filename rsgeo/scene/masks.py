@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from rasterio.windows import Window
 
-from rsgeo.grid import Grid
+from rsgeo.core.grid import Grid
 from rsgeo.scene.clouds import Clouds, quality_of
 from rsgeo.scene.dates import date_in
 from rsgeo.scene.gdal import RasterFile

@@ -17,9 +17,9 @@ from rasterio.io import DatasetReader, DatasetWriter, MemoryFile
 from rasterio.vrt import WarpedVRT
 from rasterio.windows import Window
 
-from rsgeo.errors import InputError
-from rsgeo.grid import Grid
-from rsgeo.redact import redact
+from rsgeo.core.errors import InputError
+from rsgeo.core.grid import Grid
+from rsgeo.core.redact import redact
 from rsgeo.scene.dates import date_in, tagged_date
 from rsgeo.scene.delivery import Delivery
 from rsgeo.scene.gdal import GdalRaster, rectified

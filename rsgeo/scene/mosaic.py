@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 from rasterio.windows import Window, union
 
-from rsgeo.grid import Grid, overlap, thinned_shape
+from rsgeo.core.grid import Grid, overlap, thinned_shape
 from rsgeo.scene.clouds import Clouds
 from rsgeo.scene.dates import years_in
 from rsgeo.scene.delivery import Delivery
@@ -101,7 +101,7 @@ def _aligned(deliveries: Sequence[Delivery]) -> list[dict[Delivery, Window]]:
         grid = delivery.grid
         corners = np.array([(0, grid.width, 0), (0, 0, grid.height)])
         for first, windows in lattices[:_LATTICES]:
-            shifts = np.array((~first.transform * grid.transform) * tuple(corners)) - corners
+            shifts = np.array((~first.transform @ grid.transform) @ tuple(corners)) - corners
             left, top = np.rint(shifts[:, 0]).astype(int).tolist()
             if np.abs(shifts.T - (left, top)).max() < _MISALIGNED and grid.crs == first.crs:
                 windows[delivery] = Window(left, top, grid.width, grid.height)
@@ -186,7 +186,7 @@ def _agree(first: Delivery, second: Delivery, windows: dict[Delivery, Window]) -
 
 def _joined(tiles: Sequence[Delivery]) -> Delivery:
     first = tiles[0]
-    corners = np.rint([~first.grid.transform * (tile.grid.transform * (0, 0)) for tile in tiles]).astype(int)
+    corners = np.rint([~first.grid.transform @ (tile.grid.transform @ (0, 0)) for tile in tiles]).astype(int)
     origin = corners.min(axis=0)
     windows = [
         Window(left, top, tile.grid.width, tile.grid.height)

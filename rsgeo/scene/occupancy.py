@@ -19,7 +19,7 @@ class Occupancy:
     block: tuple[int, int]
 
     @classmethod
-    def blank(cls, shape: tuple[int, int], block: tuple[int, int]) -> "Occupancy":
+    def blank(cls, shape: tuple[int, int], block: tuple[int, int]) -> Occupancy:
         return cls(np.zeros(np.ceil(np.divide(shape, block)).astype(int), bool), block)
 
     def blocks(self, window: Window) -> tuple[slice, ...]:

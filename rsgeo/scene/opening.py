@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from rsgeo.errors import InputError, in_python_terms
+from rsgeo.core.errors import InputError, in_python_terms
 from rsgeo.scene.assembly import assemble, find_clouds
 from rsgeo.scene.clouds import Clouds, word
 from rsgeo.scene.collar import find_collars

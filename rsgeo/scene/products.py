@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
 from rsgeo.scene.bands import band_number
 from rsgeo.scene.clouds import QUALITIES, Clouds, is_ancillary, quality_in
 from rsgeo.scene.dates import date_in, tagged_date

@@ -49,7 +49,7 @@ class Stretch:
         return {key: value if key == "unit" else value.tolist() for key, value in known.items()}
 
     @classmethod
-    def from_dict(cls, saved: Mapping[str, Any]) -> "Stretch":
+    def from_dict(cls, saved: Mapping[str, Any]) -> Stretch:
         arrays = {
             key: np.array(saved[key], float) for key in ("low", "high", "shown", "axes") if key in saved
         }
@@ -76,7 +76,7 @@ class Radiometry:
         """Calibrated values [..., B] of some bands as the file stores them."""
         return (values - self.calibration.offset[bands]) / self.calibration.scale[bands]
 
-    def restretched(self, stretch: Stretch) -> "Radiometry":
+    def restretched(self, stretch: Stretch) -> Radiometry:
         old, span = self.stretch, stretch.high - stretch.low
         imputer = self.imputer.rescaled((old.high - old.low) / span, (old.low - stretch.low) / span)
         return Radiometry(self.calibration, stretch, imputer)

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from rasterio.windows import Window
 
-from rsgeo.grid import Grid
-from rsgeo.redact import redact
+from rsgeo.core.grid import Grid
+from rsgeo.core.redact import redact
 
 # No image measures -9999 or 1e30, so such values are gaps whether or not a tag says so.
 _LOWEST, _HIGHEST = -9999, 1e30

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from rasterio.windows import Window
 
-from rsgeo.errors import InputError
-from rsgeo.grid import Grid, overlap, thinned_shape
+from rsgeo.core.errors import InputError
+from rsgeo.core.grid import Grid, overlap, thinned_shape
 from rsgeo.scene.delivery import Part
 from rsgeo.scene.ground import Ground, WarpedGround
 from rsgeo.scene.radiometry import Radiometry, Stretch
@@ -70,14 +70,14 @@ class Scene:
         """The `unit`, each band's `low` and `high` in it, and the range `shown` of red, green and blue."""
         return self._radiometry.stretch.to_dict()
 
-    def stretched(self, stretch: Mapping[str, Any]) -> "Scene":
+    def stretched(self, stretch: Mapping[str, Any]) -> Scene:
         """This scene read with the `stretch` of another that has the same bands.
 
         A stretch in another unit says nothing about this scene's values, so the scene then keeps its own.
         """
         try:
             other = Stretch.from_dict(stretch)
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             other = None
         if other is None or not other.fits(len(self.band_names)):
             raise InputError(f"The stretch is not one for the {len(self.band_names)} bands of {self.source}.")
@@ -85,7 +85,7 @@ class Scene:
             return self
         return replace(self, _radiometry=self._radiometry.restretched(other))
 
-    def onto(self, grid: Grid) -> "Scene":
+    def onto(self, grid: Grid) -> Scene:
         """The same scene on another grid, bilinear or averaged, with its clouds, masks and stretch."""
         if grid == self.grid:
             return self

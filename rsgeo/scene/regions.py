@@ -15,8 +15,8 @@ from rasterio.errors import NotGeoreferencedWarning
 from rasterio.features import rasterize
 from rasterio.windows import Window
 
-from rsgeo.errors import InputError
-from rsgeo.grid import Grid, thinned_shape
+from rsgeo.core.errors import InputError
+from rsgeo.core.grid import Grid, thinned_shape
 from rsgeo.scene.locations import RASTER_SUFFIXES, public_path
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class Polygons:
     tree: shapely.STRtree
 
     @classmethod
-    def on(cls, grid: Grid, shapes: "GeoSeries") -> "Polygons":
+    def on(cls, grid: Grid, shapes: GeoSeries) -> Polygons:
         from rsgeo.vectors import in_pixels  # brings in pandas, which most runs do not need here
 
         parts = shapely.get_parts(in_pixels(_bendable(shapes, grid.crs), grid))
@@ -63,14 +63,14 @@ class Polygons:
         if not len(shapes):
             return np.zeros(shape, bool)
         shift = Affine.translation(window.col_off + (1 - step) / 2, window.row_off + (1 - step) / 2)
-        return rasterize(shapes, shape, transform=shift * Affine.scale(step), dtype="uint8").view(bool)
+        return rasterize(shapes, shape, transform=shift @ Affine.scale(step), dtype="uint8").view(bool)
 
 
 def is_raster(path: str | Path) -> bool:
     return public_path(str(path)).suffix.lower() in RASTER_SUFFIXES
 
 
-def read_polygons(inputs: Any, option: str, grids: Sequence[Grid]) -> "GeoSeries":
+def read_polygons(inputs: Any, option: str, grids: Sequence[Grid]) -> GeoSeries:
     """The polygons of a file, a GeoDataFrame, a GeoSeries or a list of them, in the first one's CRS."""
     import pandas as pd  # slow to import, and most runs do not need it here
 
@@ -87,7 +87,7 @@ def read_polygons(inputs: Any, option: str, grids: Sequence[Grid]) -> "GeoSeries
     return pd.concat(parts, ignore_index=True)
 
 
-def _bendable(shapes: "GeoSeries", crs: Any) -> "GeoSeries":
+def _bendable(shapes: GeoSeries, crs: Any) -> GeoSeries:
     """Shapes with vertices enough for another CRS, in which an edge that was straight may curve."""
     if not shapes.crs or not crs or shapes.crs == crs:
         return shapes
@@ -97,7 +97,7 @@ def _bendable(shapes: "GeoSeries", crs: Any) -> "GeoSeries":
     return shapes.segmentize(np.where(shapes.crs.is_geographic & (east - west > 180), 720, lengths))
 
 
-def _polygons(given: Any, option: str, grids: Sequence[Grid]) -> "GeoSeries":
+def _polygons(given: Any, option: str, grids: Sequence[Grid]) -> GeoSeries:
     import geopandas as gpd
 
     from rsgeo.vectors import place, plain_frame, read_vector, repaired

@@ -13,8 +13,8 @@ import numpy as np
 import pyproj
 from rasterio.windows import Window
 
-from rsgeo.errors import InputError
-from rsgeo.grid import Grid, overlap, thinned_shape
+from rsgeo.core.errors import InputError
+from rsgeo.core.grid import Grid, overlap, thinned_shape
 from rsgeo.scene.raster import Pixels, Raster, View
 
 _LATTICE = 32  # pixels between the points that are projected exactly
@@ -58,14 +58,14 @@ class Warp:
 
     def locate(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
         """Source rows and columns [2,H,W] of a lattice of places, all counted from the grids' corners."""
-        xs, ys = self.target.transform * np.meshgrid(cols, rows)
+        xs, ys = self.target.transform @ np.meshgrid(cols, rows)
         if self._project:
             xs, ys = self._project.transform(xs, ys)
         with np.errstate(invalid="ignore"):
             if self._in_degrees:  # longitudes may run past 180
-                middle = (self.source.transform * (self.source.width / 2, self.source.height / 2))[0]
+                middle = (self.source.transform @ (self.source.width / 2, self.source.height / 2))[0]
                 xs = xs - 360 * np.round((xs - middle) / 360)
-            return np.array((~self.source.transform * (xs, ys))[::-1])
+            return np.array((~self.source.transform @ (xs, ys))[::-1])
 
     def _centres(self, window: Window, step: int) -> np.ndarray:
         """Source rows and columns [2,H,W] of the centres of every `step`-th pixel of a window."""
@@ -151,7 +151,7 @@ class Warp:
         self, read: Callable[[Window, int], Pixels], window: Window, step: int
     ) -> Pixels | None:
         """The quick way for a window inside the source, where the rows of both grids are parallel."""
-        relative = ~self.source.transform * self.target.transform
+        relative = ~self.source.transform @ self.target.transform
         if self._project or relative.b or relative.d:
             return None
         rows, cols = (np.arange(start, stop, step) + 0.5 for start, stop in window.toranges())

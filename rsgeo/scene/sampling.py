@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from rasterio.windows import Window
 
-from rsgeo.grid import Grid, thinned_shape
+from rsgeo.core.grid import Grid, thinned_shape
 from rsgeo.scene.ground import TILE, Ground
 from rsgeo.scene.stack import Stack
 from rsgeo.scene.zeros import Shores, Zeros, shores

@@ -6,7 +6,7 @@ from itertools import groupby
 import numpy as np
 from rasterio.windows import Window
 
-from rsgeo.grid import Grid
+from rsgeo.core.grid import Grid
 from rsgeo.scene.raster import Band, Raster, is_number
 
 

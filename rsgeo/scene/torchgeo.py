@@ -18,8 +18,8 @@ from torchgeo.datasets import GeoDataset, IntersectionDataset, RasterDataset, Un
 from torchgeo.datasets.utils import GeoSlice
 from torchgeo.samplers import GeoSampler
 
-from rsgeo.errors import InputError
-from rsgeo.grid import Grid
+from rsgeo.core.errors import InputError
+from rsgeo.core.grid import Grid
 from rsgeo.scene.geodatasets import footprint, grid_of, query_of
 from rsgeo.scene.opening import open_scenes
 from rsgeo.scene.reader import Scene
@@ -119,7 +119,7 @@ class SceneDataset(_Composable):
         crs = self.crs and CRS.from_user_input(self.crs)
         wanted = Grid.around(crs, box.bounds, (x.step, y.step))
         if (self.crs, (x.step, y.step)) == self._native:
-            corners = [~self.grid.transform * corner for corner in ((x.start, y.start), (x.stop, y.stop))]
+            corners = [~self.grid.transform @ corner for corner in ((x.start, y.start), (x.stop, y.stop))]
             left, top = (round(min(pair)) for pair in zip(*corners, strict=True))
             scene, window = self.scene, Window(left, top, wanted.width, wanted.height)
         else:

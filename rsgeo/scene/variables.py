@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 from rasterio.crs import CRS
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
 from rsgeo.scene.clouds import Clouds, is_ancillary
 from rsgeo.scene.dates import counted_date
 from rsgeo.scene.delivery import Delivery

@@ -7,8 +7,8 @@ import numpy as np
 import rioxarray.exceptions
 import xarray as xr
 
-from rsgeo.errors import InputError
-from rsgeo.grid import Grid
+from rsgeo.core.errors import InputError
+from rsgeo.core.grid import Grid
 from rsgeo.scene.dates import date_in
 from rsgeo.scene.delivery import Delivery
 from rsgeo.scene.headers import nanometres, placed

@@ -48,7 +48,7 @@ class Zeros:
     measured: np.ndarray
 
     @classmethod
-    def fit(cls, sample: np.ndarray, edges: list[Shores]) -> "Zeros | None":
+    def fit(cls, sample: np.ndarray, edges: list[Shores]) -> Zeros | None:
         """From a sample [B,N] of the scene and the shores of its tiles. None if every 0 is measured."""
         isolated = _isolated_zeros(sample)
         bands, measured = isolated.copy(), []

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
 from rsgeo.solvers.adaptive import lc_tim_adaptive
 from rsgeo.solvers.arrays import Array
 from rsgeo.solvers.linear_probe import lp_plus_plus

@@ -192,7 +192,7 @@ class DenseSolver:
         )  # a class with few follows the others
         return np.where(later, ((rate - self.corrections) / 0.2).clip(0, 1)[given.labels], 1)
 
-    def _shares(self, fit: "_Regression", labels: np.ndarray, weights: np.ndarray) -> np.ndarray | None:
+    def _shares(self, fit: _Regression, labels: np.ndarray, weights: np.ndarray) -> np.ndarray | None:
         """Each class's share of the scene by even subsets of the shots; None if they are even already."""
         mass = np.bincount(labels, weights, fit.y.shape[1])
         if not self.subsets or not len(labels) or mass.max() <= UNEVEN * mass[mass > 0].min():

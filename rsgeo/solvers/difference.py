@@ -25,7 +25,7 @@ class Difference(NamedTuple):
     residuals: Axes
 
     @classmethod
-    def fit(cls, before: np.ndarray, after: np.ndarray) -> "Difference":
+    def fit(cls, before: np.ndarray, after: np.ndarray) -> Difference:
         """From the log bands [N, B] of pixels that are thought to be unchanged."""
         bands = np.hstack([before, after]).astype(float)
         split, kept = before.shape[1], np.ones(len(bands), bool)

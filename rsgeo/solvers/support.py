@@ -23,16 +23,16 @@ class Support:
     owners: np.ndarray
 
     @classmethod
-    def of_points(cls, features: np.ndarray, labels: np.ndarray) -> "Support":
+    def of_points(cls, features: np.ndarray, labels: np.ndarray) -> Support:
         return cls(features, labels, np.arange(len(labels)))
 
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, rows: np.ndarray) -> "Support":
+    def __getitem__(self, rows: np.ndarray) -> Support:
         return Support(self.features[rows], self.labels[rows], self.owners[rows])
 
-    def then(self, later: "Support") -> "Support":
+    def then(self, later: Support) -> Support:
         """These cells, followed by those of labels that were made later."""
         owners = np.where(later.owners == GUESS, GUESS, later.owners + self.owners.max(initial=-1) + 1)
         return Support(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
 from rsgeo.solvers.arrays import Array, at_least, log_softmax, one_hot
 
 CLIP_LOGIT_SCALE = 100.0

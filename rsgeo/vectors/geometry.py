@@ -8,7 +8,7 @@ import numpy as np
 import pyproj
 import shapely
 
-from rsgeo.grid import Grid
+from rsgeo.core.grid import Grid
 
 DEGREES = pyproj.CRS("EPSG:4326")
 
@@ -32,7 +32,7 @@ def in_pixels(geometries: gpd.GeoSeries, grid: Grid) -> np.ndarray:
     shapes = geometries.to_numpy()
     if geometries.crs is not None and grid.crs:
         shapes = _reprojected(shapes, geometries.crs.srs, grid)
-    return repaired(_moved(shapes, lambda x, y: ~grid.transform * (x, y)))
+    return repaired(_moved(shapes, lambda x, y: ~grid.transform @ (x, y)))
 
 
 def touches(geometries: gpd.GeoSeries, grid: Grid) -> np.ndarray:
@@ -97,7 +97,7 @@ def _onto(grid: Grid, transformer: pyproj.Transformer) -> Callable:
     """The transformation, with longitudes brought to the turn of the globe that the grid is on."""
     if not (grid.crs and grid.crs.is_geographic):
         return transformer.transform
-    middle = (grid.transform * (grid.width / 2, grid.height / 2))[0]
+    middle = (grid.transform @ (grid.width / 2, grid.height / 2))[0]
 
     def move(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         lon, lat = transformer.transform(x, y)

@@ -8,8 +8,8 @@ import numpy as np
 import pyproj
 import shapely
 
-from rsgeo.errors import InputError
-from rsgeo.grid import Grid
+from rsgeo.core.errors import InputError
+from rsgeo.core.grid import Grid
 from rsgeo.vectors.geometry import DEGREES, mirrored, touches
 
 log = logging.getLogger(__name__)

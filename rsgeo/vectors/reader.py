@@ -7,8 +7,8 @@ import geopandas as gpd
 import pandas as pd
 import pyogrio
 
-from rsgeo.errors import InputError
-from rsgeo.grid import Grid
+from rsgeo.core.errors import InputError
+from rsgeo.core.grid import Grid
 from rsgeo.vectors.geometry import repaired
 from rsgeo.vectors.placing import place
 from rsgeo.vectors.source import (

@@ -10,7 +10,7 @@ from pathlib import Path
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
 
 MAX_FEATURES = 1_000_000
 SHEET_SUFFIXES = {".xlsx", ".xlsm", ".xls", ".ods"}
@@ -34,7 +34,7 @@ class Source:
     subset: str | None = None
 
     @classmethod
-    def parse(cls, text: str | Path) -> "Source":
+    def parse(cls, text: str | Path) -> Source:
         name, *parts = re.split(r"\|(?=(?:layername|layerid|subset|geometrytype)=)", str(text))
         options = dict(part.split("=", 1) for part in parts)
         path = Path(name).expanduser()

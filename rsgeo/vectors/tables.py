@@ -10,8 +10,8 @@ import pandas as pd
 import shapely
 from python_calamine import CalamineError, CalamineWorkbook
 
-from rsgeo.errors import InputError
-from rsgeo.textfile import HEADER_ROWS, SEPARATORS, Rows, read_text, rows_below, split_rows, trimmed
+from rsgeo.core.errors import InputError
+from rsgeo.core.textfile import HEADER_ROWS, SEPARATORS, Rows, read_text, rows_below, split_rows, trimmed
 from rsgeo.vectors.geometry import DEGREES
 from rsgeo.vectors.source import SHEET_SUFFIXES, check_size
 

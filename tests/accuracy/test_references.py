@@ -16,8 +16,8 @@ from sklearn import metrics
 
 from rsgeo import InputError, OutputError
 from rsgeo.accuracy import assess, mapped
-from rsgeo.grid import Grid
-from rsgeo.landclass import LandClass
+from rsgeo.core.grid import Grid
+from rsgeo.core.legend import LandClass
 from tests.products.mapmaking import (
     LEGEND,
     PLACES,
@@ -202,7 +202,7 @@ def test_the_command_prints_json_and_writes_safe_tables(tmp_path):
 
 
 def test_references_that_cannot_be_used(tmp_path, land):
-    far = replace(GRID, transform=GRID.transform * Affine.translation(900, 0))
+    far = replace(GRID, transform=GRID.transform @ Affine.translation(900, 0))
     whole = write_raster(tmp_path / "whole.tif", TRUTH.astype("uint8"), GRID).read_bytes()
     (tmp_path / "cut.tif").write_bytes(whole[:900])
     cases = {

@@ -12,8 +12,8 @@ from rasterio.windows import Window
 
 from rsgeo import InputError
 from rsgeo.accuracy import assess
-from rsgeo.grid import Grid
-from rsgeo.landclass import LandClass
+from rsgeo.core.grid import Grid
+from rsgeo.core.legend import LandClass
 from tests.products.mapmaking import points, write_map, write_raster
 
 NAMES = ['<img src=x onerror="document.title=1">', "forêt 森林 & {{ 1 + 1 }}"]

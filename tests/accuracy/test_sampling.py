@@ -13,7 +13,7 @@ from rsgeo_cli.main import cli
 from rsgeo import OutputError, RsgeoError
 from rsgeo.accuracy import assess, mapped, sample
 from rsgeo.accuracy.sampling import allocate
-from rsgeo.landclass import LandClass
+from rsgeo.core.legend import LandClass
 from tests.products.mapmaking import LEGEND, grid_of, patches, points, write_map
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
@@ -25,7 +25,7 @@ NAMES = np.array([None, *(c.name for c in LEGEND)])
 
 
 def pixels(table, place="utm"):
-    cols, rows = ~grid_of(CLASSES.shape, place).transform * table.get_coordinates().to_numpy().T
+    cols, rows = ~grid_of(CLASSES.shape, place).transform @ table.get_coordinates().to_numpy().T
     return rows.astype(int), cols.astype(int)
 
 

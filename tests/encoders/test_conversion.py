@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from rsgeo.core.errors import ModelError
 from rsgeo.encoders import Readout, load_encoder
 from rsgeo.encoders.onnx import graphs, store
-from rsgeo.errors import ModelError
 
 READOUT = Readout(64, tokens=(2,), aligned=True)
 

@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rsgeo.core.errors import InputError
 from rsgeo.encoders import FeatureCache
 from rsgeo.encoders.storage import digest
-from rsgeo.errors import InputError
 
 
 def features(value, length=250):

@@ -5,11 +5,11 @@ import os
 import numpy as np
 import pytest
 
+from rsgeo.core.errors import ModelError
 from rsgeo.encoders import Readout, load_encoder
 from rsgeo.encoders.agreement import agreement
 from rsgeo.encoders.devices import resolve_device
 from rsgeo.encoders.probes import probe_images
-from rsgeo.errors import ModelError
 
 pytestmark = pytest.mark.skipif(resolve_device("auto") == "cpu", reason="there is no GPU")
 MODELS = os.environ.get("RSGEO_TEST_GPU_MODELS", "clip dinov2-small").split()

@@ -12,10 +12,10 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from PIL import Image
 
+from rsgeo.core.errors import InputError, ModelError
 from rsgeo.encoders import Readout, load_encoder
 from rsgeo.encoders.agreement import agreement
 from rsgeo.encoders.onnx.tokens import Tokenizer, tokenizer_tables
-from rsgeo.errors import InputError, ModelError
 
 
 @pytest.fixture(scope="module")

@@ -9,9 +9,9 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
+from rsgeo.core.errors import InputError, ModelError
 from rsgeo.encoders import Readout, load_encoder
 from rsgeo.encoders.registry import MODELS, resolve
-from rsgeo.errors import InputError, ModelError
 
 WEIGHTS = "open_clip_model.safetensors"
 

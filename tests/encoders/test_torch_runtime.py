@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import torch
 
+from rsgeo.core.errors import ModelError
 from rsgeo.encoders import Readout
 from rsgeo.encoders.registry import resolve
 from rsgeo.encoders.torch_runtime import TorchRuntime
 from rsgeo.encoders.towers import load_tower
-from rsgeo.errors import ModelError
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import pytest
 from affine import Affine
 from rasterio.crs import CRS
 
-from rsgeo.grid import Grid
+from rsgeo.core.grid import Grid
 from rsgeo.labels import parse_classes
 
 

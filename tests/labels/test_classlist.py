@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
+from rsgeo.core.legend import name_key
 from rsgeo.labels import parse_classes, read_classes
-from rsgeo.landclass import name_key
 
 BEACH = "Beaches, dunes, sands"
 

@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 from PIL import Image
 from rasterio.crs import CRS
 
-from rsgeo.errors import InputError
-from rsgeo.grid import PICTURE, Grid
+from rsgeo.core.errors import InputError
+from rsgeo.core.grid import PICTURE, Grid
 from rsgeo.labels import parse_classes, read_labels, review_layer, shots_layer
 
 PICKS = {(10, 10): "water", (20, 20): "forest", (30, 30): "urban area", (40, 40): "water"}

@@ -4,7 +4,7 @@ from datetime import date, datetime
 import pytest
 from affine import Affine
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
 from rsgeo.labels import read_labels, review_layer
 
 SCENES = [("s2_20210619.tif", date(2021, 6, 19)), ("s2_20220719.tif", date(2022, 7, 19))]
@@ -51,7 +51,7 @@ def test_survey_dates_teach_from_the_nearest_scene(matrix, caplog):
 
 
 def test_the_nearest_scene_is_one_that_the_label_lies_on(matrix, grid):
-    beside = replace(grid, transform=grid.transform * Affine.translation(500, 0))
+    beside = replace(grid, transform=grid.transform @ Affine.translation(500, 0))
     assert matrix(grids=[beside, grid], date=["2021-07-01"]) == [SECOND]
 
 

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rasterio.crs import CRS
 
-from rsgeo.grid import Grid
+from rsgeo.core.grid import Grid
 from rsgeo.labels import read_labels
 from rsgeo.vectors import in_pixels, touches
 

@@ -12,7 +12,7 @@ import pytest
 import rasterio
 import shapely
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
 from rsgeo.labels import parse_classes, read_classes, read_labels
 
 PIXELS = [(0, 0), (10, 20), (79, 99), (40, 7)]

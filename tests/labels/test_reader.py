@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from PIL import Image
 from rasterio.crs import CRS
 
-from rsgeo.errors import InputError
-from rsgeo.grid import Grid
+from rsgeo.core.errors import InputError
+from rsgeo.core.grid import Grid
 from rsgeo.labels import parse_classes, read_labels, shots_layer
 
 PIXELS = [(0, 0), (10, 20), (79, 99), (40, 7)]
@@ -268,7 +268,7 @@ def test_folder_of_images(tmp_path, grid):
 
 @given(st.floats(0, 360), st.sampled_from([-30, -3, 7]), st.sampled_from([32633, 3857, None]))
 def test_points_find_their_pixels_on_any_grid(tmp_path_factory, angle, height, epsg):
-    transform = Affine.translation(5e5, 5e6) * Affine.rotation(angle) * Affine.scale(10, height)
+    transform = Affine.translation(5e5, 5e6) @ Affine.rotation(angle) @ Affine.scale(10, height)
     grid = Grid(CRS.from_epsg(epsg) if epsg else None, transform, 100, 80)
     geometry = gpd.points_from_xy(*grid.xy(*zip(*PIXELS, strict=True)), crs=epsg or 32633)
     path = tmp_path_factory.mktemp("grids") / "a.geojson"

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rsgeo.errors import InputError
-from rsgeo.textfile import find_header, read_text, split_rows
+from rsgeo.core.errors import InputError
+from rsgeo.core.textfile import find_header, read_text, split_rows
 
 CELLS = st.from_regex(r'[aé1]([a1,;" ]{0,4}[aé1])?', fullmatch=True)
 

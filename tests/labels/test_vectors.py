@@ -6,7 +6,7 @@ import geopandas as gpd
 import pytest
 import shapely
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
 from rsgeo.vectors import read_vector, touches
 
 pytestmark = pytest.mark.filterwarnings("ignore:'crs' was not provided")

@@ -27,7 +27,7 @@ def place():
     """Put the points on the same pixels of any grid."""
 
     def place(transform=UTM, crs="EPSG:32633"):
-        places = [transform * (col + 0.5, row + 0.5) for row, col in POINTS]
+        places = [transform @ (col + 0.5, row + 0.5) for row, col in POINTS]
         geometry = gpd.points_from_xy(*np.transpose(places), crs=crs)
         return gpd.GeoDataFrame({"class": list(POINTS.values())}, geometry=geometry)
 

@@ -64,7 +64,7 @@ def band(path):
 
 def box(rows, cols):
     """The polygon around two slices of the test image."""
-    return shapely.box(*UTM * (cols.start, rows.stop), *UTM * (cols.stop, rows.start))
+    return shapely.box(*UTM @ (cols.start, rows.stop), *UTM @ (cols.stop, rows.start))
 
 
 def boxes(*places, **columns):

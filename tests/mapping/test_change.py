@@ -84,7 +84,7 @@ def test_changed_area_gets_an_interval(result, tmp_path):
 def test_the_command_with_gaps_another_grid_and_labels_of_one_date(tmp_path, image, flooded, place):
     coarse = flooded.reshape(3, 50, 2, 48, 2).mean((2, 4)).astype("uint16")
     coarse[:, 40:] = 0
-    later = write(tmp_path / "later.tif", coarse, BGR, transform=UTM * Affine.scale(2), nodata=0)
+    later = write(tmp_path / "later.tif", coarse, BGR, transform=UTM @ Affine.scale(2), nodata=0)
     place().assign(scene="clean").to_file(tmp_path / "points.gpkg")
     arguments = [image, later, "--labels", tmp_path / "points.gpkg", "-o", tmp_path / "c.tif", "--json"]
     summary = json.loads(CliRunner().invoke(cli, ["change", *map(str, arguments)]).stdout)
@@ -121,7 +121,7 @@ def test_the_unmarked_fringe_of_a_cloud_is_no_change(tmp_path, values, image, la
 
 @pytest.mark.parametrize("listed", [False, True])
 def test_white_ground_is_cloud_unless_it_is_a_class(tmp_path, values, place, listed):
-    white, coarse = values.copy(), UTM * Affine.scale(10)
+    white, coarse = values.copy(), UTM @ Affine.scale(10)
     white[:, 70:, 45:] = 25_000
     scenes = [
         write(tmp_path / f"{n}.tif", one, BGR, transform=coarse) for n, one in enumerate([values, white])
@@ -143,7 +143,7 @@ def test_by_chips_and_by_a_classifier(tmp_path, image, later, labels, clean):
 
 
 def test_what_is_not_two_dates_of_one_place(tmp_path, values, image, labels):
-    elsewhere = write(tmp_path / "far.tif", values, BGR, transform=UTM * Affine.translation(5000, 0))
+    elsewhere = write(tmp_path / "far.tif", values, BGR, transform=UTM @ Affine.translation(5000, 0))
     new, old = (write(tmp_path / f"s_{year}0601.tif", values, BGR) for year in (2024, 2020))
     (tmp_path / "c.csv").write_text("mine")
     for scenes, cause in [

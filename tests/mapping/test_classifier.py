@@ -80,7 +80,7 @@ def test_strange_ground_has_low_confidence(tmp_path, values, saved, caplog):
 
 def test_other_imagery_is_refused(tmp_path, values, image, saved):
     four = write(tmp_path / "four.tif", values[[0, 1, 2, 2]], BGRN)
-    fine = write(tmp_path / "fine.tif", values, BGR, transform=UTM * Affine.scale(0.1))
+    fine = write(tmp_path / "fine.tif", values, BGR, transform=UTM @ Affine.scale(0.1))
     for scene, options, cause in [
         (four, {}, "taught on the bands"),
         (fine, {}, "taught on pixels of"),

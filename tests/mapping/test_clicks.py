@@ -66,7 +66,7 @@ def test_a_hundred_times_the_labels_of_one_class_leave_its_area_alone(mapper, kn
 
 def test_suggestions_keep_off_edges_and_begin_with_each_kind_of_ground(mapper, first):
     places = mapper.fit().suggest(20).geometry
-    cols, rows = np.array(~mapper.grid.transform * (places.x.to_numpy(), places.y.to_numpy())).astype(int)
+    cols, rows = np.array(~mapper.grid.transform @ (places.x.to_numpy(), places.y.to_numpy())).astype(int)
     on_edge = ndimage.maximum_filter(first, 5) != ndimage.minimum_filter(first, 5)
     assert np.mean(on_edge[rows, cols]) <= 0.25
     assert set(first[rows[:10], cols[:10]]) == {1, 2, 3, 4}

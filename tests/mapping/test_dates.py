@@ -35,7 +35,7 @@ def test_a_stack_sees_through_cloud_on_any_grid_and_sensor(tmp_path, values, lab
     caplog.set_level("INFO", "rsgeo")
     coarse = values.reshape(3, 50, 2, 48, 2).mean((2, 4))[[0, 1, 2, 1]].astype("uint16") // 3
     scenes = [
-        write(tmp_path / "other_20200901.tif", coarse, BGRN, transform=UTM * Affine.scale(2)),
+        write(tmp_path / "other_20200901.tif", coarse, BGRN, transform=UTM @ Affine.scale(2)),
         dated(tmp_path, "20200701", values, np.s_[:, :]),
         dated(tmp_path, "20200601", values, CLOUD),
     ]
@@ -104,14 +104,14 @@ def test_a_label_under_cloud_teaches_from_the_other_date(tmp_path, values, place
 
 
 def test_borrowed_labels_follow_a_scenes_light(tmp_path, values, image, labels, clean):
-    far = write(tmp_path / "far.tif", values // 2 + 6000, BGR, transform=UTM * Affine.translation(5000, 0))
+    far = write(tmp_path / "far.tif", values // 2 + 6000, BGR, transform=UTM @ Affine.translation(5000, 0))
     first, second = rsgeo.map_scene([image, far], CLASSES, labels=labels, output=tmp_path).maps
     assert np.array_equal(band(first.paths.classes), clean.classes)
     assert np.mean(band(second.paths.classes) == clean.classes) > 0.95
 
 
 def test_labels_on_several_scenes_and_sensors_all_teach(tmp_path, values, image, place, clean):
-    grids = [UTM * Affine.translation(5000 * n, 0) for n in (1, 2)]
+    grids = [UTM @ Affine.translation(5000 * n, 0) for n in (1, 2)]
     scenes = [image, write(tmp_path / "four.tif", values[[0, 1, 2, 1]], BGRN, transform=grids[0])]
     scenes.append(write(tmp_path / "bare.tif", values + 500, BGR, transform=grids[1]))
     result = rsgeo.map_scene(scenes, CLASSES, labels=[place()[:4], place(grids[0])[4:]], output=tmp_path)
@@ -123,7 +123,7 @@ def test_a_layer_with_gaps_tells_apart_what_the_image_cannot(tmp_path, image, cl
     rng = np.random.default_rng(0)
     depth = np.where(np.arange(50)[:, None] < 15, -30.0, -2.0) + rng.normal(0, 1, (50, 48))
     depth[40:] = np.nan
-    path = write(tmp_path / "depth.tif", depth[None].astype("float32"), transform=UTM * Affine.scale(2))
+    path = write(tmp_path / "depth.tif", depth[None].astype("float32"), transform=UTM @ Affine.scale(2))
     places = {
         "deep": [(4, 80), (12, 92), (25, 88), (20, 94)],
         "shallow": [(34, 92), (45, 80), (50, 90), (40, 86)],

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rasterio.windows import Window
 
+from rsgeo.core.windows import central_pixels, fill_gaps, shrink, squares_of, squares_over
 from rsgeo.features.sites import Marked, gather
-from rsgeo.features.windows import central_pixels, fill_gaps, shrink, squares_of, squares_over
-from rsgeo.solvers.guided_filter import GuidedFilter
+from rsgeo.refine.guided_filter import GuidedFilter
 
 seeds = st.integers(0, 1000)
 

@@ -56,7 +56,7 @@ def test_a_window_is_a_crop_of_the_whole(mapper, place, clean, window, step):
     view = mapper.fit(place()).predict(window, step)
     whole = np.pad(clean.classes, 600)[600 + window.row_off :, 600 + window.col_off :]
     assert np.array_equal(view.classes, whole[: window.height : step, : window.width : step])
-    assert view.grid.transform * (1, 1) == UTM * (window.col_off + step, window.row_off + step)
+    assert view.grid.transform @ (1, 1) == UTM @ (window.col_off + step, window.row_off + step)
 
 
 def test_no_place_is_suggested_twice(mapper, place):

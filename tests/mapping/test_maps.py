@@ -16,13 +16,13 @@ BGR = BGRN[:3]
 
 
 def points(path, named):
-    shapes = [shapely.Point(UTM * (col + 0.5, row + 0.5)) for row, col in named]
+    shapes = [shapely.Point(UTM @ (col + 0.5, row + 0.5)) for row, col in named]
     gpd.GeoDataFrame({"class": list(named.values())}, geometry=shapes, crs=32633).to_file(path)
     return path
 
 
 def box(path, top, left, bottom, right):
-    gpd.GeoSeries([shapely.box(*UTM * (left, bottom), *UTM * (right, top))], crs=32633).to_file(path)
+    gpd.GeoSeries([shapely.box(*UTM @ (left, bottom), *UTM @ (right, top))], crs=32633).to_file(path)
     return path
 
 
@@ -39,11 +39,11 @@ def test_a_planted_marker_is_found_at_its_coordinates(tmp_path, values, options)
 
     assert (made.classes[65:79, 49:63] == 2).all()
     polygons = layer(made, "classes")
-    (found,) = polygons[polygons.contains(shapely.Point(UTM * (56, 72)))].itertuples()
+    (found,) = polygons[polygons.contains(shapely.Point(UTM @ (56, 72)))].itertuples()
     assert found.name == "magenta square"
     if "method" not in options:  # the paper's method gives each class half the scene
         assert np.mean((made.classes == 2) == markers) > 0.995
-        assert found.geometry.bounds == pytest.approx((*UTM * (48, 80), *UTM * (64, 64)), abs=10)
+        assert found.geometry.bounds == pytest.approx((*UTM @ (48, 80), *UTM @ (64, 64)), abs=10)
 
 
 def test_no_seam_shows_between_tiles_or_tasks(tmp_path, examples):
@@ -100,7 +100,7 @@ def test_torch_and_torchgeo_give_the_chips_of_the_fast_path(tmp_path, image, lab
 
 def test_an_area_crops_the_grid_and_labels_beyond_it_still_teach(tmp_path, image, labels, clean):
     made = make_map(tmp_path, image, labels, aoi=box(tmp_path / "a.gpkg", 0, 40, 60, 96))
-    assert made.profile["transform"] * (0, 0) == UTM * (40, 0)
+    assert made.profile["transform"] * (0, 0) == UTM @ (40, 0)
     assert made.result.shots.used == 6
     np.testing.assert_array_equal(made.classes, clean.classes[:60, 40:])
 

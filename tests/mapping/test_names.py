@@ -5,10 +5,10 @@ import pytest
 from affine import Affine
 from rasterio.crs import CRS
 
+from rsgeo.core.grid import Grid
 from rsgeo.features import glossary, looks
 from rsgeo.features.glossary import BRIGHT, GREEN, explained
 from rsgeo.features.names import finest_patch
-from rsgeo.grid import Grid
 from rsgeo.labels import read_classes
 from rsgeo.scene import Block
 from rsgeo.solvers.name_prior import rarity_costs

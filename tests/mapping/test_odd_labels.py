@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import shapely
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
 from tests.mapping.maps import CLASSES, agreement, make_map
 
 pytestmark = pytest.mark.filterwarnings("ignore:'crs' was not provided")

@@ -29,7 +29,7 @@ def virtual(folder, values):
 
 
 def control_points(folder, values):
-    points = [GroundControlPoint(row, col, *UTM * (col, row)) for row in (0, 100) for col in (0, 96)]
+    points = [GroundControlPoint(row, col, *UTM @ (col, row)) for row in (0, 100) for col in (0, 96)]
     return write(folder / "a.tif", values, BGR, transform=None, gcps=points)
 
 
@@ -85,7 +85,7 @@ def test_every_kind_of_collar_gives_one_map_with_nodata_there(tmp_path, values, 
         ("EPSG:4326", Affine(1e-4, 0, 15, 0, -1e-4, 50)),
         ("EPSG:2264", Affine(33, 0, 2e6, 0, -33, 7e5)),
         ("EPSG:3857", Affine(20, 0, 2e6, 0, -20, 8.4e6)),
-        ("EPSG:32633", UTM * Affine.rotation(30) * Affine.scale(1, -1)),
+        ("EPSG:32633", UTM @ Affine.rotation(30) @ Affine.scale(1, -1)),
     ],
     ids=["degrees, not square", "feet", "Web Mercator", "rotated, south-up"],
 )
@@ -95,7 +95,7 @@ def test_any_grid_is_kept_and_its_area_is_true(tmp_path, values, place, clean, c
     made = make_map(tmp_path, path, tmp_path / "a.geojson")
     assert (made.profile["crs"], made.profile["transform"]) == (crs, transform)
     assert agreement(made, clean) > 0.999
-    corners = np.transpose([transform * corner for corner in [(0, 0), (96, 0), (96, 100), (0, 100)]])
+    corners = np.transpose([transform @ corner for corner in [(0, 0), (96, 0), (96, 100), (0, 100)]])
     degrees = pyproj.Transformer.from_crs(crs, 4326, always_xy=True).transform(*corners)
     true_area = abs(pyproj.Geod(ellps="WGS84").polygon_area_perimeter(*degrees)[0])
     assert sum(area.area_m2 for area in made.areas) == pytest.approx(true_area, rel=1e-4)

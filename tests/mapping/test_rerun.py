@@ -63,7 +63,7 @@ def test_another_scene_takes_only_the_labels(tmp_path, values, image, earlier, c
         (values, UTM, "EPSG:32633") if form == "memory" else write(tmp_path / "other.tif", values + 1, BGR)
     )
     if form == "namesake":
-        scene = write(tmp_path / image.name, values, BGR, transform=UTM * Affine.translation(1, 0))
+        scene = write(tmp_path / image.name, values, BGR, transform=UTM @ Affine.translation(1, 0))
     made = make_map(tmp_path, scene, earlier[1], rgb=(3, 2, 1))
     assert made.classes.shape == clean.classes.shape and made.classes.all()
 
@@ -104,7 +104,7 @@ def test_a_mask_raster_that_was_in_memory_is_asked_for_beside_polygons(tmp_path,
 
 def test_tiles_map_as_their_mosaic_and_each_takes_corrections(tmp_path, values, labels, clean):
     for left in (0, 48):
-        grid = UTM * Affine.translation(left, 0)
+        grid = UTM @ Affine.translation(left, 0)
         write(tmp_path / "tiles" / f"{left}.tif", values[..., left : left + 48], BGR, transform=grid)
     maps = rsgeo.map_scene(tmp_path / "tiles", CLASSES, labels=labels, output=tmp_path / "maps").maps
     assert np.array_equal(np.hstack([band(made.paths.classes) for made in maps]), clean.classes)
@@ -118,7 +118,7 @@ def test_tiles_map_as_their_mosaic_and_each_takes_corrections(tmp_path, values, 
     assert again.shots.used == 8 and len(list((tmp_path / "maps").glob("*.gpkg"))) == 2
     whole = np.hstack([band(made.paths.classes) for made in again.maps])
     for answer in answers:
-        col, row = ~UTM * (answer.geometry.x, answer.geometry.y)
+        col, row = ~UTM @ (answer.geometry.x, answer.geometry.y)
         assert CLASSES[whole[int(row), int(col)] - 1] == answer["class"]
 
 

@@ -14,7 +14,7 @@ from tests.scene.rasters import BGRN, UTM, write
 from tests.scene.serving import serving
 
 BGR = BGRN[:3]
-ELSEWHERE = UTM * Affine.translation(5000, 0)
+ELSEWHERE = UTM @ Affine.translation(5000, 0)
 
 
 @pytest.mark.parametrize("detail", ["pixel", "chip"])
@@ -59,7 +59,7 @@ def test_a_huge_and_nearly_empty_scene(tmp_path, values, labels, clean):
         "width": 12_000,
         "height": 12_000,
         "crs": 32633,
-        "transform": UTM * Affine.translation(-6400, -6400),
+        "transform": UTM @ Affine.translation(-6400, -6400),
     }
     layout = {"count": 3, "dtype": "uint16", "nodata": 0, "tiled": True, "sparse_ok": True}
     with rasterio.open(tmp_path / "a.tif", "w", **grid, **layout) as file:

@@ -8,8 +8,8 @@ import rasterio
 import shapely
 from rasterio.vrt import WarpedVRT
 
+from rsgeo.refine.guided_filter import GuidedFilter
 from rsgeo.solvers.dense import DenseSolver
-from rsgeo.solvers.guided_filter import GuidedFilter
 from tests.measure.sites import Site, open_sites
 
 DRAWS = 8

@@ -108,7 +108,7 @@ def layer(folder, scratch):
     grid, noise = site.mapper.grid, np.random.default_rng(0).normal(0, 1, site.known.shape)
     tall = np.isin(site.known, 1 + np.flatnonzero(np.isin(site.names, ["building", "trees"])))
     layers = [
-        (values[None, 1::3, 1::3].astype("float32"), grid.transform * Affine.scale(3), grid.crs)
+        (values[None, 1::3, 1::3].astype("float32"), grid.transform @ Affine.scale(3), grid.crs)
         for values in (noise, noise + 12 * tall)
     ]
     row(site.name, [mean_score(one) for one in (site, *(Site(site.folder, layer=one) for one in layers))])

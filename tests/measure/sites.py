@@ -77,7 +77,7 @@ class Site:
         return answers
 
     def pixels(self, points):
-        cols, rows = ~self.mapper.grid.transform * (
+        cols, rows = ~self.mapper.grid.transform @ (
             points.geometry.x.to_numpy(),
             points.geometry.y.to_numpy(),
         )

@@ -11,8 +11,8 @@ from affine import Affine
 from hypothesis import strategies as st
 from rasterio.crs import CRS
 
-from rsgeo.grid import Grid
-from rsgeo.landclass import LandClass
+from rsgeo.core.grid import Grid
+from rsgeo.core.legend import LandClass
 from rsgeo.products import MapPaths, MapWriter
 
 LEGEND = (
@@ -26,7 +26,7 @@ PLACES = {
     "degrees": (4326, Affine(0.02, 0, 16, 0, -0.01, 65)),
     "feet": (2264, Affine(90, 0, 2_100_000, 0, -90, 740_000)),
     "web mercator": (3857, Affine(500, 0, 1_800_000, 0, -500, 9_000_000)),
-    "rotated": (32633, Affine.translation(500_000, 5_600_000) * Affine.rotation(30) * Affine.scale(10, -20)),
+    "rotated": (32633, Affine.translation(500_000, 5_600_000) @ Affine.rotation(30) @ Affine.scale(10, -20)),
     "south up": (32721, Affine(30, 0, 700_000, 0, 30, 7_200_000)),
     "no crs": (None, Affine.identity()),
 }

@@ -11,11 +11,12 @@ from hypothesis import strategies as st
 from rasterio.features import rasterize
 from scipy import ndimage
 
-from rsgeo.products import View, polygons, sieving
+from rsgeo.core.plane import Plane
+from rsgeo.products import View, polygons
 from rsgeo.products.areas import Ground
 from rsgeo.products.overview import Overview
-from rsgeo.products.plane import Plane
 from rsgeo.products.previous import read_previous
+from rsgeo.refine import sieving
 from tests.products.mapmaking import LEGEND, PLACES, grid_of, patches, read, small_maps, write_map
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
@@ -59,7 +60,7 @@ def test_polygons_equal_the_raster(tmp_path_factory, classes, place, rows):
             grid.shape,
             transform=grid.transform,
         )
-        assert (np.append(0, found.code)[owner] == classes).all()
+        assert (np.r_[0, found.code][owner] == classes).all()
         pixels = np.bincount(owner.ravel())[1:]
         assert shapely.area(found.geometry.to_numpy()) == pytest.approx(
             pixels * abs(grid.transform.determinant)

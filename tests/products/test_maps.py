@@ -13,7 +13,7 @@ from PIL import Image
 from rasterio.windows import Window
 
 from rsgeo import OutputError, RsgeoError, assess, sample
-from rsgeo.landclass import LandClass
+from rsgeo.core.legend import LandClass
 from rsgeo.products import MapPaths, MapWriter, read_map, read_run
 from tests.products.mapmaking import (
     LEGEND,

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from rasterio.features import rasterize
 
-from rsgeo.landclass import LandClass
+from rsgeo.core.legend import LandClass
 from rsgeo.products import View
 from tests.products.mapmaking import PLACES, grid_of, patches
 

@@ -11,7 +11,7 @@ import rasterio
 import shapely
 from rasterio.windows import Window
 
-from rsgeo.products.tags import hex_colour, tagged_legend
+from rsgeo.core.tags import hex_colour, tagged_legend
 from tests.qgis_plugin.harness import ENGINE
 
 NAMES = "water\nforest\nárea urbana | urban area"

@@ -3,7 +3,7 @@ import pytest
 import rasterio
 from rasterio.enums import ColorInterp
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
 from tests.scene.rasters import BGRN, assert_same, land, open_one, photo, read, write
 
 

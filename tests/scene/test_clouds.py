@@ -5,7 +5,7 @@ import pytest
 import rasterio
 from affine import Affine
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
 from rsgeo.scene import Overcast, open_scenes
 from tests.scene.rasters import BGRN, UTM, assert_same, land, open_one, read, whole, write
 
@@ -83,7 +83,7 @@ def test_another_images_quality_file_is_not_used(tmp_path, quality):
 )
 def test_given_as_a_mask(tmp_path, clear, file, name):
     mask = write(
-        tmp_path / "masks" / f"{file}.tif", flags(name)[:, ::2, ::2], transform=UTM * Affine.scale(2)
+        tmp_path / "masks" / f"{file}.tif", flags(name)[:, ::2, ::2], transform=UTM @ Affine.scale(2)
     )
     assert_same(read(write(tmp_path / "a.tif", CLOUDY, BGRN), mask=mask), clear)
 

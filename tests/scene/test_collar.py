@@ -5,7 +5,7 @@ import rasterio
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
 from rsgeo.scene import collar
 from tests.scene.rasters import BGRN, assert_same, land, open_one, photo, read, write
 

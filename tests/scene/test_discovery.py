@@ -1,7 +1,7 @@
 import pytest
 from affine import Affine
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
 from rsgeo.scene import open_scenes
 from tests.scene.rasters import BGRN, UTM, assert_same, land, open_one, photo, read, whole, write
 
@@ -14,7 +14,7 @@ def landsat(folder, product, bands):
     write(folder / f"{product}_QA_PIXEL.TIF", land(1) * 0 + 21824)
     for extra in ("QA_RADSAT", "SR_QA_AEROSOL", "ST_ATRAN", "ST_QA", "VZA"):
         write(folder / f"{product}_{extra}.TIF", land(1, seed=9))
-    write(folder / f"{product}_B8.TIF", land(1, (240, 320)), transform=UTM * Affine.scale(0.5))
+    write(folder / f"{product}_B8.TIF", land(1, (240, 320)), transform=UTM @ Affine.scale(0.5))
     (folder / f"{product}_MTL.txt").write_text("GROUP = LANDSAT_METADATA_FILE")
     return folder
 
@@ -52,7 +52,7 @@ def test_sentinel_safe_at_mixed_resolutions(tmp_path):
         layers = {band: values[[position.get(band, 0)]] for band in bands.split()} | {"TCI": photo()}
         for band, layer in layers.items():
             path = granule / "IMG_DATA" / f"R{label}m" / f"T33UWS_20220719T095559_{band}_{label}m.jp2"
-            write(path, layer[:, ::step, ::step], transform=UTM * Affine.scale(step), **LOSSLESS)
+            write(path, layer[:, ::step, ::step], transform=UTM @ Affine.scale(step), **LOSSLESS)
     for band in ("B02", "B03"):
         write(granule / "QI_DATA" / f"MSK_DETFOO_{band}.jp2", photo(1), **LOSSLESS)
     for band, step in ((4, 2), (5, 4)):
@@ -101,7 +101,7 @@ def test_a_folder_of_map_sheets_leaves_out_earlier_maps(tmp_path):
 
 def test_band_files_of_different_places_are_refused(tmp_path):
     for band, shift in (("red", 0), ("green", 0), ("blue", 0), ("nir", 5000)):
-        write(tmp_path / f"{band}.tif", land(1), transform=UTM * Affine.translation(shift, 0))
+        write(tmp_path / f"{band}.tif", land(1), transform=UTM @ Affine.translation(shift, 0))
     with pytest.raises(InputError, match=r"nir\.tif .* does not cover the same ground"):
         open_one(tmp_path)
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from rasterio.crs import CRS
 from rasterio.windows import Window
 
-from rsgeo.errors import InputError
-from rsgeo.grid import Grid
+from rsgeo.core.errors import InputError
+from rsgeo.core.grid import Grid
 from rsgeo.scene import open_layers, open_scenes, resampling
 from tests.scene.rasters import BGRN, UTM, land, open_one, whole, write
 
@@ -37,12 +37,12 @@ def read_layer(*inputs, grid=GRID):
 
 def around(scale, side, turn=0):
     return Grid(
-        GRID.crs, UTM * Affine.translation(-80, -80) * Affine.scale(scale) * Affine.rotation(turn), side, side
+        GRID.crs, UTM @ Affine.translation(-80, -80) @ Affine.scale(scale) @ Affine.rotation(turn), side, side
     )
 
 
 DEGREES = Grid(CRS.from_epsg(4326), Affine(3e-4, 0, 14.99, 0, -2e-4, 50.56), 150, 150)
-SOUTH_UP = Grid(GRID.crs, UTM * Affine.translation(0, 120) * Affine.scale(1, -1), 160, 120)
+SOUTH_UP = Grid(GRID.crs, UTM @ Affine.translation(0, 120) @ Affine.scale(1, -1), 160, 120)
 GRIDS = [GRID, around(1, 300), around(3, 100), around(0.4, 700), around(2, 200, 10), DEGREES, SOUTH_UP]
 
 
@@ -72,14 +72,14 @@ def test_a_pixel_does_not_depend_on_its_window(layer, left, top, width, height, 
 
 def test_a_finer_layer_is_averaged(tmp_path):
     fine = np.random.default_rng(0).random((1, 360, 480), "float32")
-    path = write(tmp_path / "a.tif", fine, transform=UTM * Affine.scale(1 / 3))
+    path = write(tmp_path / "a.tif", fine, transform=UTM @ Affine.scale(1 / 3))
     np.testing.assert_allclose(read_layer(path)[0], fine.reshape(120, 3, 160, 3).mean(axis=(1, 3)), atol=1e-5)
 
 
 def test_gaps_are_nan_and_do_not_bleed_and_scales_apply(tmp_path):
     values = np.full((1, 60, 40), 300, "int16")
     values[:, 10:20] = -32768
-    with rasterio.open(write(tmp_path / "a.tif", values, transform=UTM * Affine.scale(2)), "r+") as file:
+    with rasterio.open(write(tmp_path / "a.tif", values, transform=UTM @ Affine.scale(2)), "r+") as file:
         file.scales, file.offsets = [0.1], [-50]
     expected = np.full((1, 120, 160), -20.0)
     expected[:, 20:40] = expected[:, :, 80:] = np.nan
@@ -107,7 +107,7 @@ def test_tiles_on_different_grids_are_one_layer_and_whole_rasters_are_several(tm
 @pytest.mark.parametrize(
     ("name", "profile", "message"),
     [
-        ("a", {"transform": UTM * Affine.translation(900, 0)}, "covers no part"),
+        ("a", {"transform": UTM @ Affine.translation(900, 0)}, "covers no part"),
         ("a", {"crs": None}, "no coordinate system"),
         ("a_SCL", {}, "is a quality band"),
     ],

@@ -15,7 +15,7 @@ from rasterio.vrt import WarpedVRT
 from rasterio.windows import Window
 from torchgeo.datasets import RasterDataset
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
 from rsgeo.scene import open_layers, open_scenes
 from tests.scene.rasters import BGRN, UTM, assert_same, land, open_one, photo, read, whole, write
 
@@ -59,7 +59,7 @@ def test_a_selection_keeps_its_names_and_its_place(clean, twin):
     array = rioxarray.open_rasterio(clean)
     assert_same(read(array.sel(band=[4, 3, 2, 1])), twin)
     scene = open_one(array[:, 10::2, 20::2])
-    assert scene.grid.transform.almost_equals(UTM * Affine.translation(19.5, 9.5) * Affine.scale(2))
+    assert scene.grid.transform.almost_equals(UTM @ Affine.translation(19.5, 9.5) @ Affine.scale(2))
 
 
 def test_a_cube_gives_a_scene_for_each_date_with_its_clouds(clean, twin):
@@ -85,7 +85,7 @@ def test_a_large_lazy_array_is_not_loaded():
 
 
 def test_masks_in_memory_are_all_used(clean):
-    boxes = [gpd.GeoSeries([shapely.box(*UTM * (x, 10), *UTM * (x + 10, 0))], crs=32633) for x in (0, 50)]
+    boxes = [gpd.GeoSeries([shapely.box(*UTM @ (x, 10), *UTM @ (x + 10, 0))], crs=32633) for x in (0, 50)]
     rows = np.indices((120, 160))[0] >= 110
     masks = [boxes[0], gpd.GeoDataFrame(geometry=boxes[1].to_crs(4326)), (rows, UTM, 32633)]
     assert (~read(clean, mask=masks).valid).sum() == 100 + 100 + 1600

@@ -20,7 +20,7 @@ def cut(folder, values, windows, name="{}", names=BGRN, **profile):
             folder / f"{name.format(i)}.tif",
             values[:, *window.toslices()],
             names,
-            transform=UTM * Affine.translation(window.col_off, window.row_off),
+            transform=UTM @ Affine.translation(window.col_off, window.row_off),
             **profile,
         )
         for i, window in enumerate(windows)
@@ -79,7 +79,7 @@ def test_two_dates_of_tiles_are_two_mosaics(tmp_path, names):
     ids=["another date", "repeat", "unlike in the overlap", "misaligned", "apart"],
 )
 def test_images_that_are_not_tiles_stay_apart(tmp_path, clean, name, shift):
-    other = write(tmp_path / f"{name}.tif", land(seed=1), BGRN, transform=UTM * Affine.translation(shift, 0))
+    other = write(tmp_path / f"{name}.tif", land(seed=1), BGRN, transform=UTM @ Affine.translation(shift, 0))
     scenes, _ = open_scenes([clean, other])
     assert [[part.window for part in scene.parts] for scene in scenes] == [[Window(0, 0, 160, 120)]] * 2
 

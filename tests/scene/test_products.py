@@ -13,7 +13,7 @@ from affine import Affine
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
 from rsgeo.scene import open_scenes
 from rsgeo.scene.dates import date_in
 from tests.scene.rasters import BGRN, UTM, assert_same, land, open_one, photo, read, whole, write
@@ -42,7 +42,7 @@ def safe(folder, baseline, values, metadata=True):
         )
     scl = np.where(CLEAR, 4, 9).astype("uint8")[None, ::2, ::2]
     path = images / "R20m" / "T33UWS_20220719T095559_SCL_20m.jp2"
-    write(path, scl, transform=UTM * Affine.scale(2), reversible="YES", quality=100)
+    write(path, scl, transform=UTM @ Affine.scale(2), reversible="YES", quality=100)
     offsets = "".join(f'<BOA_ADD_OFFSET band_id="{i}">-1000</BOA_ADD_OFFSET>' for i in range(13))
     if metadata:
         scale = '<BOA_QUANTIFICATION_VALUE unit="none">10000</BOA_QUANTIFICATION_VALUE>'
@@ -136,7 +136,7 @@ def test_an_envi_header_with_bad_bands(tmp_path, twin):
 
 def as_dataset(variables):
     """Two dates, or one without a time dimension."""
-    x, y = UTM * (np.arange(160) + 0.5, np.arange(160) + 0.5)
+    x, y = UTM @ (np.arange(160) + 0.5, np.arange(160) + 0.5)
     arrays = {name: (["time", "y", "x"][-values.ndim :], values) for name, values in variables.items()}
     dataset = xr.Dataset(arrays, {"x": x, "y": y[:120]}).rio.write_crs(32633)
     return (

@@ -7,7 +7,7 @@ from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
 from rasterio.windows import Window
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
 from rsgeo.scene import open_scenes
 from tests.scene.rasters import BGRN, UTM, assert_same, land, open_one, photo, read, whole, write
 
@@ -17,8 +17,8 @@ from tests.scene.rasters import BGRN, UTM, assert_same, land, open_one, photo, r
     [
         ("EPSG:4326", Affine(1e-4, 0, 15, 0, -7e-5, 50)),
         ("EPSG:2264", Affine(30, 0, 2e6, 0, -30, 7e5)),
-        ("EPSG:32633", UTM * Affine.rotation(30)),
-        ("EPSG:32633", UTM * Affine.scale(1, -1)),
+        ("EPSG:32633", UTM @ Affine.rotation(30)),
+        ("EPSG:32633", UTM @ Affine.scale(1, -1)),
     ],
     ids=["degrees", "feet", "rotated", "south-up"],
 )
@@ -49,8 +49,8 @@ def control_points(place):
 
 
 def test_control_points_that_fit_a_grid(tmp_path, twin):
-    transform = UTM * Affine.rotation(10)
-    points = control_points(lambda col, row: transform * (col, row))
+    transform = UTM @ Affine.rotation(10)
+    points = control_points(lambda col, row: transform @ (col, row))
     scene = open_one(write(tmp_path / "a.tif", land(), BGRN, transform=None, gcps=points))
     assert scene.grid.crs == "EPSG:32633"
     assert scene.grid.transform.almost_equals(transform, 1e-4)
@@ -60,7 +60,7 @@ def test_control_points_that_fit_a_grid(tmp_path, twin):
 @pytest.mark.parametrize("bands", [3, 4])
 def test_control_points_that_bend_the_image(tmp_path, bands):
     def place(col, row):
-        return UTM * (col + row**2 / 900, row)
+        return UTM @ (col + row**2 / 900, row)
 
     values = photo(bands)
     values[:3, 88:93, 48:53] = 250
@@ -73,7 +73,7 @@ def test_control_points_that_bend_the_image(tmp_path, bands):
 
 
 def test_too_few_control_points(tmp_path):
-    points = control_points(lambda col, row: UTM * (col, row))[:2]
+    points = control_points(lambda col, row: UTM @ (col, row))[:2]
     with pytest.raises(InputError, match="2 control points"):
         open_one(write(tmp_path / "a.tif", photo(), transform=None, gcps=points))
 

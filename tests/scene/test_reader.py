@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rasterio.windows import Window
 
-from rsgeo.errors import InputError
-from rsgeo.grid import Grid
+from rsgeo.core.errors import InputError
+from rsgeo.core.grid import Grid
 from rsgeo.scene import Block
 from tests.scene.rasters import BGRN, UTM, assert_same, land, open_one, whole, write
 
@@ -81,7 +81,7 @@ def test_onto_a_coarser_grid_averages_only_what_is_not_masked(tmp_path):
     hidden[:, 20:41] = 1
     mask = write(tmp_path / "mask.tif", hidden)
     scene = open_one(write(tmp_path / "a.tif", np.where(hidden, 30_000, land()), BGRN), mask=mask)
-    coarse = scene.onto(Grid(scene.grid.crs, UTM * Affine.scale(2), 200, 60))
+    coarse = scene.onto(Grid(scene.grid.crs, UTM @ Affine.scale(2), 200, 60))
     fine, block = whole(scene), coarse.read(Window(0, 0, 80, 60))
     counts = fine.valid.reshape(60, 2, 80, 2).sum(axis=(1, 3))
     np.testing.assert_array_equal(block.valid, counts > 0)

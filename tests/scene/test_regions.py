@@ -7,15 +7,15 @@ from rasterio.crs import CRS
 from rasterio.warp import reproject
 from rasterio.windows import Window
 
-from rsgeo.errors import InputError
-from rsgeo.grid import Grid
+from rsgeo.core.errors import InputError
+from rsgeo.core.grid import Grid
 from rsgeo.scene.regions import Polygons, read_polygons
 from tests.scene.rasters import BGRN, UTM, assert_same, land, open_one, read, whole, write
 
 GRID = Grid(CRS.from_epsg(32633), UTM, 160, 120)
 HIDDEN = np.zeros((120, 160), bool)
 HIDDEN[20:60, 40:100] = True
-BOX = shapely.box(*UTM * (40, 60), *UTM * (100, 20))
+BOX = shapely.box(*UTM @ (40, 60), *UTM @ (100, 20))
 
 
 def vector(path, shape=BOX, crs=32633):
@@ -62,13 +62,13 @@ def test_an_unusable_area(given, message):
 def in_degrees(path):
     fine = HIDDEN.repeat(8, 0).repeat(8, 1).astype("uint8")
     values, transform = reproject(
-        fine, src_transform=UTM * Affine.scale(1 / 8), src_crs="EPSG:32633", dst_crs="EPSG:4326"
+        fine, src_transform=UTM @ Affine.scale(1 / 8), src_crs="EPSG:32633", dst_crs="EPSG:4326"
     )
     return write(path, values, crs="EPSG:4326", transform=transform)
 
 
 ONES = HIDDEN[None].astype("uint8")
-COARSE = {"transform": UTM * Affine.scale(2)}
+COARSE = {"transform": UTM @ Affine.scale(2)}
 MASKS = {
     "plain": lambda path: write(path, ONES),
     "nodata 0": lambda path: write(path, ONES * 255, nodata=0),
@@ -93,7 +93,7 @@ def test_masked_pixels_are_nodata_and_stay_out_of_the_stretch(tmp_path, kind):
 
 
 def test_a_mask_elsewhere_is_reported(tmp_path, clean, caplog):
-    mask = write(tmp_path / "mask.tif", ONES, transform=UTM * Affine.translation(9000, 0))
+    mask = write(tmp_path / "mask.tif", ONES, transform=UTM @ Affine.translation(9000, 0))
     assert read(clean, mask=mask).valid.all()
     assert "--mask covers no part" in caplog.text
 

@@ -25,8 +25,8 @@ DEGREES = {"crs": "EPSG:4326", "transform": Affine(4.544972383548482e-06, 0, -95
         ((256, 256), DEGREES, 16),
         ((20, 30), {}, 1),
         ((130, 65), {}, 6),
-        ((128, 128), {"transform": UTM * Affine.rotation(45)}, 4),
-        ((100, 128), {"transform": UTM * Affine.scale(1, -1)}, 4),
+        ((128, 128), {"transform": UTM @ Affine.rotation(45)}, 4),
+        ((100, 128), {"transform": UTM @ Affine.scale(1, -1)}, 4),
         ((64, 100), {"crs": None, "transform": None}, 2),
     ],
     ids=["degrees", "smaller than a chip", "ragged", "rotated", "south-up", "no CRS"],
@@ -55,7 +55,7 @@ def test_queries_are_in_map_coordinates(clean, twin):
 
 
 def shifted(tmp_path, seed=1, **profile):
-    profile = {"transform": UTM * Affine.translation(100, 0)} | profile
+    profile = {"transform": UTM @ Affine.translation(100, 0)} | profile
     values = land(seed=seed)
     values[:, :10] = 0
     return open_one(write(tmp_path / "b.tif", values, BGRN, nodata=0, **profile))
@@ -84,10 +84,10 @@ def test_a_union_takes_the_first_valid_pixel(tmp_path, clean, twin):
 
 @pytest.mark.parametrize("kind", ["coarser", "south-up", "next zone"])
 def test_a_second_scene_is_brought_to_the_firsts_pixels(tmp_path, clean, twin, kind):
-    values, profile = land()[:, ::-1], {"transform": UTM * Affine.translation(0, 120) * Affine.scale(1, -1)}
+    values, profile = land()[:, ::-1], {"transform": UTM @ Affine.translation(0, 120) @ Affine.scale(1, -1)}
     if kind == "coarser":
         values = land().reshape(4, 60, 2, 80, 2).mean(axis=(2, 4))
-        profile = {"transform": UTM * Affine.scale(2)}
+        profile = {"transform": UTM @ Affine.scale(2)}
     elif kind == "next zone":
         values, transform = reproject(land(), src_transform=UTM, src_crs="EPSG:32633", dst_crs="EPSG:32634")
         profile = {"transform": transform, "crs": 32634, "nodata": 0}
@@ -122,7 +122,7 @@ def sentinel(folder, day="20210619", seed=0, **profile):
         write(folder / "R10m" / f"T33UWS_{day}T100031_{band}_10m.tif", values[None], **profile)
     scl = np.full((1, 60, 80), 4, "uint8")
     scl[:, :10] = 9
-    transform = profile.get("transform", UTM) * Affine.scale(2)
+    transform = profile.get("transform", UTM) @ Affine.scale(2)
     write(folder / "R20m" / f"T33UWS_{day}T100031_SCL_20m.tif", scl, transform=transform)
     return folder
 
@@ -141,7 +141,7 @@ def test_sentinel_dates_and_clouds_come_through_torchgeo(tmp_path):
 
 def test_one_granules_fill_does_not_hide_its_neighbour(tmp_path):
     sentinel(tmp_path / "a" / "IMG_DATA")
-    east = sentinel(tmp_path / "b" / "IMG_DATA", transform=UTM * Affine.translation(120, 0))
+    east = sentinel(tmp_path / "b" / "IMG_DATA", transform=UTM @ Affine.translation(120, 0))
     with rasterio.open(next(east.rglob("*SCL*")), "r+") as file:
         file.write(file.read() * (np.arange(80) >= 20))
     assert read(Sentinel2(tmp_path, bands=SENTINEL)).valid[20:].all()
@@ -157,7 +157,7 @@ def test_landsat_and_naip(tmp_path, twin):
 
 
 def test_a_union_of_files_leaves_the_gap_between_them_empty(tmp_path, clean):
-    far = write(tmp_path / "far.tif", land(), BGRN, transform=UTM * Affine.translation(800, 0))
+    far = write(tmp_path / "far.tif", land(), BGRN, transform=UTM @ Affine.translation(800, 0))
     scene = open_one(RasterDataset(clean) | RasterDataset(far))
     block = whole(scene)
     assert scene.band_names == BGRN and scene.is_empty(Window(300, 0, 100, 100))

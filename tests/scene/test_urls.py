@@ -3,8 +3,8 @@ import traceback
 
 import pytest
 
-from rsgeo.errors import InputError
-from rsgeo.redact import redact
+from rsgeo.core.errors import InputError
+from rsgeo.core.redact import redact
 from tests.scene.rasters import BGRN, assert_same, land, open_one, read, whole, write
 from tests.scene.serving import serving
 

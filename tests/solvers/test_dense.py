@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rsgeo.core.workers import one_blas_thread
 from rsgeo.solvers.dense import DenseSolver, Queries
 from rsgeo.solvers.kernel import Kernel, ridge
 from rsgeo.solvers.picking import confident, nearest_by_distance, varied
 from rsgeo.solvers.relevance import Group
 from rsgeo.solvers.review import worth_labelling
 from rsgeo.solvers.support import Support, draw
-from rsgeo.workers import one_blas_thread
 
 seeds = st.integers(0, 1000)
 

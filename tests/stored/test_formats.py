@@ -95,7 +95,7 @@ def test_a_dsva_run(stored):
 def test_a_classifier(examples):
     """Its names say nothing of woods or towns, so only features that still match its shots can find them."""
     with rasterio.open(examples / "itaipu.tif") as file:
-        scene = WarpedVRT(file, width=96, height=100, transform=file.transform * Affine.translation(205, 275))
+        scene = WarpedVRT(file, width=96, height=100, transform=file.transform @ Affine.translation(205, 275))
         view = rsgeo.Mapper(scene, classifier=Path(__file__).with_name("classifier1") / "map.rsgeo").predict()
     assert [(entry.name, entry.code) for entry in view.legend] == [("A", 311), ("B", 111), ("água", 512)]
     codes = {"forest": 311, "urban area": 111, "water": 512}

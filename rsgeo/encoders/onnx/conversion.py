@@ -7,6 +7,7 @@ import numpy as np
 import safetensors.numpy
 
 from rsgeo import progress
+from rsgeo.core.errors import ModelError
 from rsgeo.encoders.agreement import agreement
 from rsgeo.encoders.card import Card
 from rsgeo.encoders.onnx import graphs
@@ -23,7 +24,6 @@ from rsgeo.encoders.readout import Readout
 from rsgeo.encoders.resizing import resize_positions
 from rsgeo.encoders.torch_runtime import TorchRuntime
 from rsgeo.encoders.towers import Tower
-from rsgeo.errors import ModelError
 
 logger = logging.getLogger(__name__)
 

@@ -90,7 +90,9 @@ def _linear(module: Any, layer_scale: Any = None) -> Linear:
 
 
 def _thirds(weight: Any, bias: Any) -> tuple[Linear, Linear, Linear]:
-    query, key, value = map(Linear, np.split(_array(weight).T, 3, axis=1), np.split(_array(bias), 3))
+    query, key, value = map(
+        Linear, np.split(_array(weight).T, 3, axis=1), np.split(_array(bias), 3), strict=False
+    )
     return query, key, value
 
 

@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 import safetensors.numpy
 
+from rsgeo.core.workers import thread_count
 from rsgeo.encoders.card import Card
-from rsgeo.encoders.onnx.sessions import Sessions, in_parallel, thread_count
+from rsgeo.encoders.onnx.sessions import Sessions, in_parallel
 from rsgeo.encoders.readout import Features, Readout, join, unit
 from rsgeo.encoders.resizing import resize_images, resize_positions
 

@@ -9,16 +9,14 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
 
 import numpy as np
+
+from rsgeo.core.workers import thread_count
 
 # Importing ONNX Runtime starts its telemetry, before any call could turn that off.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 import onnxruntime
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 class Session:
@@ -50,18 +48,10 @@ class Sessions:
                     self._open[name] = Session(self._read(f"{name}.onnx"))
 
 
-def in_parallel(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+def in_parallel[T, R](function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     if len(items) == 1 or thread_count() == 1:
         return [function(item) for item in items]
     return list(_pool(os.getpid()).map(function, items))
-
-
-def thread_count() -> int:
-    """The cores we may use. OMP_NUM_THREADS limits them, as it does for torch; Dask's workers set it."""
-    limit = os.environ.get("OMP_NUM_THREADS", "")
-    if limit.isdecimal() and int(limit):
-        return int(limit)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @cache

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import rasterio.features
 
-from rsgeo.products.plane import Plane
+from rsgeo.core.plane import Plane
 
 SIEVE_PIXELS = 2**25
 """Pixels in a strip. The rows that are read around it can be three times as many."""

@@ -25,13 +25,13 @@ class Clicks(NamedTuple):
     pull: np.ndarray
     points: np.ndarray
 
-    def near(self, window: Window, margin: int) -> "Clicks":
+    def near(self, window: Window, margin: int) -> Clicks:
         """Those within `margin` pixels of a window."""
         low, high = np.transpose(window.toranges())
         near = ((self.places >= low - margin) & (self.places < high + margin)).all(1)
         return Clicks(*(values[near] for values in self))
 
-    def counted_from(self, window: Window) -> "Clicks":
+    def counted_from(self, window: Window) -> Clicks:
         return self._replace(places=self.places - (window.row_off, window.col_off))
 
     def attract(self, scores: np.ndarray, cells: np.ndarray, scale: np.ndarray, cell: int) -> None:
@@ -67,4 +67,4 @@ def _around(place: np.ndarray, radius: int, shape: tuple[int, ...]) -> tuple[tup
     """The part of an array within a square around a place, and each element's squared distance from it."""
     low, high = (np.clip(place + step, 0, shape) for step in (-radius, radius + 1))
     rows, cols = (np.arange(a, b) - at for a, b, at in zip(low, high, place, strict=True))
-    return tuple(map(slice, low, high)), np.add.outer(rows**2, cols**2)
+    return tuple(map(slice, low, high, strict=True)), np.add.outer(rows**2, cols**2)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from rsgeo.errors import InputError
+from rsgeo.core.errors import InputError
 
 IMAGE_SUFFIXES = {".bmp", ".jp2", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 _SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing", "images"}

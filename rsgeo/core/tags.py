@@ -8,7 +8,7 @@ from typing import Any
 import rasterio
 
 import rsgeo
-from rsgeo.landclass import LandClass, Legend, nodata_of
+from rsgeo.core.legend import LandClass, Legend, nodata_of
 
 FORMAT = 2
 """The newest map format. Only a map with a class of code 0, and so another nodata value, needs it."""

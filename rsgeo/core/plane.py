@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from rasterio.dtypes import dtype_rev, typename_fwd
 from rasterio.io import DatasetReader
 
-from rsgeo.grid import Grid
+from rsgeo.core.grid import Grid
 
 STRIP_PIXELS = 2**20
 GDAL_CACHE_BYTES = 128 * 2**20

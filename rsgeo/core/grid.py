@@ -24,7 +24,7 @@ class Grid:
     height: int
 
     @classmethod
-    def around(cls, crs: CRS | None, bounds: Sequence[float], sides: tuple[float, float]) -> "Grid":
+    def around(cls, crs: CRS | None, bounds: Sequence[float], sides: tuple[float, float]) -> Grid:
         """The north-up grid from the top left of `bounds`, with pixels of these sides in x and y."""
         left, bottom, right, top = bounds
         width, height = max(round((right - left) / sides[0]), 1), max(round((top - bottom) / sides[1]), 1)
@@ -42,7 +42,7 @@ class Grid:
     @property
     def bounds(self) -> tuple[float, float, float, float]:
         """Left, bottom, right and top around the grid, however it is turned."""
-        xs, ys = np.transpose([self.transform * (x, y) for x in (0, self.width) for y in (0, self.height)])
+        xs, ys = np.transpose([self.transform @ (x, y) for x in (0, self.width) for y in (0, self.height)])
         return xs.min(), ys.min(), xs.max(), ys.max()
 
     @property
@@ -64,14 +64,14 @@ class Grid:
             for col in range(0, self.width, size)
         ]
 
-    def crop(self, window: Window) -> "Grid":
-        transform = self.transform * Affine.translation(window.col_off, window.row_off)
+    def crop(self, window: Window) -> Grid:
+        transform = self.transform @ Affine.translation(window.col_off, window.row_off)
         return replace(self, transform=transform, width=int(window.width), height=int(window.height))
 
     def xy(self, rows: ArrayLike, cols: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """Map coordinates of pixel centres."""
         centres = np.asarray(cols) + 0.5, np.asarray(rows) + 0.5
-        return self.transform * centres  # type: ignore[return-value]  # Affine takes arrays too
+        return self.transform @ centres  # type: ignore[return-value]  # Affine takes arrays too
 
     def pixel_area(self, rows: ArrayLike, cols: ArrayLike) -> np.ndarray:
         """Square metres on the ellipsoid covered by the given pixels; NaN where that is unknown."""

@@ -1,21 +1,18 @@
 """Runs the heavy stages' tasks on this machine's cores or on a Dask cluster."""
 
+import os
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 from rsgeo import progress
-from rsgeo.encoders.onnx.sessions import thread_count
-from rsgeo.errors import InputError
-
-T = TypeVar("T")
-R = TypeVar("R")
+from rsgeo.core.errors import InputError
 
 MOST_THREADS = 8  # each holds a block of the scene; the encoders use every core regardless
 
@@ -28,11 +25,11 @@ class Workers:
     ahead: Callable[[], int]
     local: bool = True
 
-    def map(self, step: str, function: Callable[[T], R], tasks: Sequence[T]) -> Iterator[R]:
+    def map[T, R](self, step: str, function: Callable[[T], R], tasks: Sequence[T]) -> Iterator[R]:
         """The results in order, with progress reported under the name `step`."""
         return progress.track(self._results(function, tasks), step, len(tasks))
 
-    def _results(self, function: Callable[[T], R], tasks: Iterable[T]) -> Iterator[R]:
+    def _results[T, R](self, function: Callable[[T], R], tasks: Iterable[T]) -> Iterator[R]:
         pending: deque[Future] = deque()
         with one_blas_thread():
             try:
@@ -45,6 +42,14 @@ class Workers:
             finally:
                 for future in pending:
                     future.cancel()
+
+
+def thread_count() -> int:
+    """The cores we may use. OMP_NUM_THREADS limits them, as it does for torch; Dask's workers set it."""
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    if limit.isdecimal() and int(limit):
+        return int(limit)
+    return os.process_cpu_count() or 1
 
 
 def one_blas_thread() -> Any:

@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from rsgeo.errors import InputError
-from rsgeo.spreadsheet import unescape
+from rsgeo.core.errors import InputError
+from rsgeo.core.spreadsheet import unescape
 
 Rows = dict[int, list[str]]  # cells by line number
 

@@ -6,12 +6,9 @@ import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import PurePath
-from typing import Any, ParamSpec, TypeVar, overload
+from typing import Any, overload
 
-from rsgeo.redact import note_urls, redact, redact_logs
-
-P = ParamSpec("P")
-R = TypeVar("R")
+from rsgeo.core.redact import note_urls, redact, redact_logs
 
 _FLAG = r"(?<![^\s(])(?P<flag>--[a-z][a-z-]*|-[on])(?![\w/\\-]|\.\w)"
 _QUOTED = r"`[^`]*`|(?<!\w)'[^']*'|\"[^\"]*\""
@@ -49,7 +46,7 @@ class OutputError(RsgeoError):
 @overload
 def in_python_terms() -> AbstractContextManager[None]: ...
 @overload
-def in_python_terms(function: Callable[P, R]) -> Callable[P, R]: ...
+def in_python_terms[**P, R](function: Callable[P, R]) -> Callable[P, R]: ...
 def in_python_terms(function: Callable | None = None) -> Any:
     """Make errors name arguments where they name flags: `label_field` for `--label-field`.
 

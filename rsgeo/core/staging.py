@@ -14,7 +14,7 @@ from uuid import uuid4
 
 from filelock import FileLock
 
-from rsgeo.errors import OutputError
+from rsgeo.core.errors import OutputError
 
 WORKSHOP_PREFIX = ".rsgeo-unfinished-"
 SIDECARS = (".aux.xml", ".ovr", ".msk", ".vat.dbf", "-wal", "-shm", "-journal")

@@ -1,0 +1,1 @@
+"""What every stage shares: the grid, the legend, errors, and files that appear whole."""

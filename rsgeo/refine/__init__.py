@@ -1,0 +1,1 @@
+"""From probabilities to edges, patches and outlines."""
