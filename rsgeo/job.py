@@ -118,16 +118,24 @@ class Job:
             self.classes, self._listed = classes, legend
         return self._solution
 
-    def paint(self, extent: Extent, window: Window, step: int = 1) -> Iterator[Painted]:
+    def paint(
+        self, extent: Extent, window: Window, step: int = 1, probabilities: bool = False
+    ) -> Iterator[Painted]:
         """The parts of a window of a map, whose `classes` are places in the legend + 1, or 0 for none."""
         solution, top, left = self.solution, extent.window.row_off, extent.window.col_off
         values = (solution.solved + 1).astype(np.uint16)
-        for part in solution.sites[extent.site].classifier.paint(moved(window, top, left), step):
+        for part in solution.sites[extent.site].classifier.paint(
+            moved(window, top, left), step, probabilities
+        ):
             classes = values.take(part.classes)
             if self.options.min_confidence:
                 classes *= part.confidence >= self.options.min_confidence
             valid = part.valid & extent.area.covers(part.window, step) if extent.area else part.valid
-            yield Painted(moved(part.window, -top, -left), classes, part.confidence, part.rgb, valid)
+            percent = None
+            if part.probabilities is not None:
+                percent = np.zeros((len(solution.labels.legend), *valid.shape), np.uint8)
+                percent[solution.solved] = part.probabilities * valid
+            yield Painted(moved(part.window, -top, -left), classes, part.confidence, part.rgb, valid, percent)
 
     def suggest(self, extent: Extent, count: int, skip: Sequence[gpd.GeoSeries] = ()) -> gpd.GeoDataFrame:
         """Where a place lies on several scenes, its `scene` keeps the answer from teaching the others."""

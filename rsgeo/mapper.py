@@ -10,7 +10,7 @@ import numpy as np
 from affine import Affine
 from rasterio.windows import Window
 
-from rsgeo.classifiers.base import Classifier
+from rsgeo.classifiers.base import Classifier, Painted
 from rsgeo.core.errors import InputError, in_python_terms
 from rsgeo.core.grid import Grid, overlap, thinned_shape
 from rsgeo.core.legend import Legend, nodata_of
@@ -120,9 +120,7 @@ class Mapper:
         classes, confidence = np.full(shape, nodata, codes.dtype), np.full(shape, CONFIDENCE_NODATA, np.uint8)
         if inside := overlap(window, extent.grid.window, step):
             for part in self._job.paint(extent, inside[0], step):
-                top = (part.window.row_off - window.row_off) // step
-                left = (part.window.col_off - window.col_off) // step
-                where = np.s_[top : top + part.valid.shape[0], left : left + part.valid.shape[1]]
+                where = _place(part, window, step)
                 values = part.classes * part.valid
                 classes[where] = codes.take(values)
                 confidence[where] = np.where(values, np.rint(100 * part.confidence), CONFIDENCE_NODATA)
@@ -132,7 +130,15 @@ class Mapper:
             at = inside[1]
             part_grid = grid.crop(Window.from_slices(*at, *shape))
             burn_overrides(classes[at], confidence[at], part_grid, self._job.overrides(extent), codes[1:])
-        return View(classes, confidence, grid, legend)
+
+        def probabilities() -> np.ndarray:
+            found = np.zeros((len(legend), *shape), np.float32)
+            for part in self._job.paint(extent, inside[0], step, probabilities=True) if inside else ():
+                assert part.probabilities is not None
+                found[:, *_place(part, window, step)] = part.probabilities / np.float32(100)
+            return found
+
+        return View(classes, confidence, grid, legend, probabilities)
 
     @in_python_terms
     def suggest(self, count: int = 10, skip: Any = None, *, scene: int = 0) -> gpd.GeoDataFrame:
@@ -166,6 +172,12 @@ class Mapper:
         if extents[scene].site not in self._job.solution.sites:
             raise InputError("\n".join(failure.error for failure in self._job.fitter.failures))
         return extents[scene]
+
+
+def _place(part: Painted, window: Window, step: int) -> tuple[slice, slice]:
+    """Where a painted part lies in the array of a window."""
+    top, left = (part.window.row_off - window.row_off) // step, (part.window.col_off - window.col_off) // step
+    return slice(top, top + part.valid.shape[0]), slice(left, left + part.valid.shape[1])
 
 
 @in_python_terms

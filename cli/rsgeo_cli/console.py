@@ -13,6 +13,7 @@ import click
 
 from rsgeo import progress
 from rsgeo.core.redact import redact
+from rsgeo_cli.flags import with_flags
 
 
 class _Redacting(io.TextIOWrapper):
@@ -34,7 +35,7 @@ def prepare_streams() -> None:
 class Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+        print(prefix + with_flags(record.getMessage()), file=sys.stderr, flush=True)
 
 
 def _print_progress(step: str, done: int, total: int) -> None:

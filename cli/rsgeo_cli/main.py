@@ -13,6 +13,7 @@ from rsgeo.core.errors import on_command_line
 from rsgeo.core.redact import note_urls
 from rsgeo_cli.console import prepare_streams, reporting
 from rsgeo_cli.exiting import exit_on_signals, quick_exit
+from rsgeo_cli.flags import note_flags, with_flags
 
 COMMANDS = (
     "map",
@@ -53,13 +54,14 @@ class Commands(click.Group):
             with on_command_line(), reporting():
                 return super().invoke(ctx)
         except rsgeo.RsgeoError as error:
-            raise Failure(str(error)) from error
+            raise Failure(with_flags(str(error))) from error
 
 
 def _refuse_repeats(group: click.Group, parent: click.Context, args: list[str]) -> None:
     """Click would keep an option's last value and drop the others in silence."""
     if not args or not (command := group.get_command(parent, args[0])):
         return
+    note_flags(command)
     ctx = click.Context(command, parent, args[0], resilient_parsing=True)
     _, rest, given = command.make_parser(ctx).parse_args(args[1:])
     for option, times in Counter(given).items():

@@ -37,6 +37,8 @@ class Painted(NamedTuple):
     confidence: np.ndarray
     rgb: np.ndarray
     valid: np.ndarray
+    probabilities: np.ndarray | None = None
+    """[K, H, W] in whole percent, if they were asked for."""
 
 
 class Space(NamedTuple):
@@ -74,5 +76,5 @@ class Classifier(Protocol):
     def candidates(self, area: Window | None = None) -> tuple[Cells, np.ndarray]:
         """A sample of the cells in an area, and their probabilities."""
 
-    def paint(self, window: Window, step: int = 1) -> Iterator[Painted]:
+    def paint(self, window: Window, step: int = 1, probabilities: bool = False) -> Iterator[Painted]:
         """The parts of a window that may hold valid pixels. With a `step`, a single part of every so many."""

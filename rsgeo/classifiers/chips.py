@@ -89,6 +89,8 @@ class ChipClassifier:
             self._probabilities.argmax(1),
             self._probabilities.max(1),
         )
+        self._percent = np.zeros((len(legend), *shape), np.uint8)
+        self._percent[:, *chips] = np.rint(100 * self._probabilities.T)
         # A labelled chip has its label's class; of two labels, the newer's.
         own = clicked[:, 0] >= 0
         chips = tuple(clicked[own].T // self.cell)
@@ -102,14 +104,21 @@ class ChipClassifier:
         inside = np.random.default_rng(0).permutation(inside)[:8000]
         return self.cells.at(inside), self._probabilities[inside]
 
-    def paint(self, window: Window, step: int = 1) -> Iterator[Painted]:
+    def paint(self, window: Window, step: int = 1, probabilities: bool = False) -> Iterator[Painted]:
         (scene,) = self.site.scenes
         parts = (square.intersection(window) for square in squares_over(window, self._reader.square))
         windows = [window] if step > 1 else [part for part in parts if not scene.is_empty(part)]
         results = self._runtime.workers.map("Drawing the map", partial(_read, scene, step), windows)
         for (rgb, valid), part in zip(results, windows, strict=True):
             chips = np.ix_(*(np.arange(start, stop, step) // self.cell for start, stop in part.toranges()))
-            yield Painted(part, self._classes[chips], self._confidence[chips], rgb, valid)
+            yield Painted(
+                part,
+                self._classes[chips],
+                self._confidence[chips],
+                rgb,
+                valid,
+                self._percent[:, *chips] if probabilities else None,
+            )
 
     def _solve(self, legend: Legend, support: Support) -> np.ndarray:
         options, models = self._runtime.options, self._runtime.models

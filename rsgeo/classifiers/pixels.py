@@ -153,8 +153,8 @@ class PixelClassifier:
         cells = cells.at(np.random.default_rng(0).permutation(len(cells.places)))
         return cells, self._model.predict_proba(cells.features)
 
-    def paint(self, window: Window, step: int = 1) -> Iterator[Painted]:
-        if step > 1 and not self._survey.whole:
+    def paint(self, window: Window, step: int = 1, probabilities: bool = False) -> Iterator[Painted]:
+        if step > 1 and not self._survey.whole and not probabilities:
             yield self._paint_overview(window, step)
             return
         token, tasks = self.describer.token, []
@@ -170,7 +170,7 @@ class PixelClassifier:
                         clicks,
                     )
                 )
-        paint = partial(_paint, self.describer, self._model, self.smoothing, self.site, step)
+        paint = partial(_paint, self.describer, self._model, self.smoothing, self.site, step, probabilities)
         yield from self._runtime.workers.map("Classifying pixels", paint, tasks)
 
     def _clipped(self, square: Window, site: Site) -> Window:
@@ -274,6 +274,7 @@ def _paint(
     smoothing: GuidedFilter,
     site: Site,
     step: int,
+    probabilities: bool,
     task: tuple[Window, Window, Clicks],
 ) -> Painted:
     square, window, clicks = task
@@ -283,7 +284,15 @@ def _paint(
     scores = np.ascontiguousarray(scores).reshape(-1, *described.cover.shape)
     clicks = clicks.counted_from(pixels)
     clicks.attract(scores, described.cells, model.kernel.scale, describer.cell)
-    classes, confidence = smoothing.classify(scores, described.guide, described.cover)
+    percent = np.zeros((len(scores), *described.valid.shape), np.uint8) if probabilities else None
+    classes, confidence = smoothing.classify(scores, described.guide, described.cover, percent)
     clicks.pin(classes, confidence, described.guide, 2 * describer.cell)
     inner = tuple(slice(axis.start, axis.stop, step) for axis in slices(window, pixels))
-    return Painted(window, classes[inner], confidence[inner], described.rgb[inner], described.valid[inner])
+    return Painted(
+        window,
+        classes[inner],
+        confidence[inner],
+        described.rgb[inner],
+        described.valid[inner],
+        None if percent is None else percent[:, *inner],
+    )

@@ -1,11 +1,14 @@
 """A map in memory, and the forms in which other libraries take it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from html import escape
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from rsgeo.core.errors import InputError
 from rsgeo.core.grid import Grid
 from rsgeo.core.legend import Legend, nodata_of
 from rsgeo.core.plane import STRIP_PIXELS
@@ -34,6 +37,14 @@ class View:
     confidence: np.ndarray = field(repr=False)
     grid: Grid
     legend: Legend
+    find_probabilities: Callable[[], np.ndarray] | None = field(default=None, repr=False)
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        """[classes, rows, columns] from 0 to 1, in the legend's order. They are computed when first read."""
+        if self.find_probabilities is None:
+            raise InputError("Only a view from a Mapper has probabilities.")
+        return self.find_probabilities()
 
     @property
     def nodata(self) -> int:

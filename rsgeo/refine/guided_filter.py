@@ -18,12 +18,13 @@ class GuidedFilter:
     flat: float = 0.03
 
     def classify(
-        self, scores: np.ndarray, guide: np.ndarray, cover: np.ndarray
+        self, scores: np.ndarray, guide: np.ndarray, cover: np.ndarray, out: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each pixel's class index and confidence [H, W].
 
         `scores` [K, h, w] and `cover` [h, w], the valid share, are of cells. `guide` [A, H, W] is of pixels,
         and 0 where they are not valid. Classes take turns, so memory does not grow with their number.
+        `out` [K, H, W] receives every class's probability in whole percent.
         """
         count, height, width = guide.shape
         coarse = [
@@ -68,6 +69,8 @@ class GuidedFilter:
             fine = cv2.resize(mean(level), (width, height))
             for slope, axis in zip(slopes, guide, strict=True):
                 cv2.accumulateProduct(cv2.resize(mean(slope), (width, height)), axis, fine)
+            if out is not None:
+                out[index] = np.rint(100 * fine.clip(0, 1))
             np.putmask(classes, fine > best, index)
             np.maximum(best, fine, out=best)
         return classes, best.clip(0, 1)
