@@ -14,12 +14,12 @@ import shapely
 from rasterio.windows import Window
 
 from rsgeo import progress
+from rsgeo.core.mapfile import class_indices, open_raster, read_map
 from rsgeo.core.plane import STRIP_PIXELS
-from rsgeo.products import ClassArea, MapPaths, read_map
+from rsgeo.products import ClassArea, MapPaths
 from rsgeo.products.areas import Ground, tallied_areas
 from rsgeo.products.overlay import NO_CLASS, Overlay
 from rsgeo.products.previous import read_previous
-from rsgeo.products.reader import class_indices, open_raster
 from rsgeo.vectors import in_pixels, read_vector
 
 SHOT_MARGIN = 3

@@ -20,12 +20,11 @@ from rsgeo.accuracy.mapped import SHOT_MARGIN, Mapped
 from rsgeo.accuracy.metrics import cross_tabulate
 from rsgeo.core.errors import InputError
 from rsgeo.core.legend import Legend, name_key
+from rsgeo.core.mapfile import MapFile, class_indices, open_raster, read_map
 from rsgeo.core.staging import same_file
 from rsgeo.labels import find_class_field, label_texts, match_labels, nearest_name
 from rsgeo.labels.matching import as_code
-from rsgeo.products import MapFile, read_map
 from rsgeo.products.overlay import NO_CLASS, Overlay
-from rsgeo.products.reader import class_indices, open_raster
 from rsgeo.scene.regions import is_raster
 from rsgeo.vectors import Source, in_pixels, place, plain_frame, read_vector
 

@@ -14,10 +14,10 @@ from rasterio.windows import Window
 from rsgeo import progress
 from rsgeo.accuracy.mapped import Mapped
 from rsgeo.core.errors import InputError
+from rsgeo.core.mapfile import open_raster
 from rsgeo.core.pictures import read_image
 from rsgeo.products.geotiff import CONFIDENCE_NODATA
 from rsgeo.products.overview import NOTHING, Overview, upright
-from rsgeo.products.reader import open_raster
 from rsgeo.products.report import Confidence, Report, Thumbnail
 from rsgeo.scene import Scene, open_scenes
 from rsgeo.vectors import in_pixels

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 class LandClass:
     """One legend entry. `code` is its value in the GeoTIFF; `descriptions` feed the text encoder.
 
+    `group` names the broader class that it belongs to, such as "building" for "dark roof", or is empty.
     `defaults` names the parts that rsgeo chose, "code" or "colour", which give way to any that labels state.
     """
 
@@ -15,6 +16,7 @@ class LandClass:
     code: int
     colour: tuple[int, int, int]
     descriptions: tuple[str, ...] = ()
+    group: str = ""
     defaults: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
     @property
@@ -24,6 +26,8 @@ class LandClass:
 
 
 Legend = tuple[LandClass, ...]
+NO_CLASS = -1
+"""Stands for no class, where classes are given by their places in a legend."""
 OTHER = "other"
 """The class of everything else, in a map of one class of interest."""
 
@@ -37,6 +41,18 @@ def nodata_of(legend: Legend) -> int:
 def is_search(legend: Legend) -> bool:
     """Whether the map is of one class of interest, against everything else."""
     return len(legend) == 2 and name_key(legend[1].name) == OTHER
+
+
+def grouped(legend: Legend) -> tuple[Legend, list[int]]:
+    """The legend's upper level, numbered from 1, and each class's place in it.
+
+    A class outside any group stands for itself. A group takes the colour of its first class.
+    """
+    groups: dict[str, LandClass] = {}
+    names = [entry.group or entry.name for entry in legend]
+    for name, entry in zip(names, legend, strict=True):
+        groups.setdefault(name_key(name), LandClass(name, len(groups) + 1, entry.colour))
+    return tuple(groups.values()), [groups[name_key(name)].code - 1 for name in names]
 
 
 def name_key(name: str) -> str:

@@ -1,6 +1,6 @@
 """Class lists, labels, and the layers in which people correct a map."""
 
-from rsgeo.labels.classlist import parse_classes, read_classes
+from rsgeo.labels.classlist import parse_classes, read_classes, read_groups
 from rsgeo.labels.corrections import review_layer, shots_layer
 from rsgeo.labels.dates import OTHER_SCENE
 from rsgeo.labels.fields import find_class_field
@@ -21,6 +21,7 @@ __all__ = [
     "nearest_name",
     "parse_classes",
     "read_classes",
+    "read_groups",
     "read_labels",
     "review_layer",
     "shots_layer",

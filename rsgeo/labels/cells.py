@@ -14,6 +14,7 @@ from rsgeo.labels.matching import quoted, tidy
 log = logging.getLogger(__name__)
 
 MAX_LINE = 10_000
+MIN_INDENT = 2
 SYNTAX = "'name | code | #rrggbb | description'"
 
 _COMMENT = re.compile(r'\s*"?(#(?![0-9a-fA-F]{6}"?\s*[|,;\t])|//)|sep=.$|```')
@@ -32,8 +33,8 @@ _NUMBERED = (
 _PUNCTUATION = "\ue000"  # stands in for a comma that separates nothing
 
 
-def read_rows(source: Sequence[str], origin: str) -> Rows:
-    """The cells of every line that may be a class or a heading."""
+def read_rows(source: Sequence[str], origin: str) -> tuple[Rows, dict[int, int]]:
+    """The cells of each line that may be a class or a heading, and the line above each indented one."""
     for number, line in enumerate(source, 1):
         if len(line) > MAX_LINE or "\n" in line.strip() or line.lstrip().startswith(("{", "<?", '["')):
             raise InputError(f"{origin}, line {number} is not a class. Write one class a line, as {SYNTAX}.")
@@ -42,14 +43,36 @@ def read_rows(source: Sequence[str], origin: str) -> Rows:
         for number, line in enumerate(source, 1)
         if _bare(line).strip("|-=:*_ ") and not _COMMENT.match(line)
     }
+    parents = _parents({number: source[number - 1] for number in lines})
+    # A line with all the others under it may be a title. One of several is a group, whatever its words.
+    groups = set(parents.values()) if len(lines) > len(parents) + 1 else set()
+    lines |= {number: lines[number].rstrip().removesuffix(":") for number in groups}
     remarks = [lines.pop(n) for n in list(lines) if _REMARK.fullmatch(_bare(lines[n]))]
-    while lines and len(remarks) < 20 and _is_title(min(lines), lines, source):
+    while lines and len(remarks) < 20 and min(lines) not in groups and _is_title(min(lines), lines, source):
         remarks.append(lines.pop(min(lines)))
     if remarks:
         log.warning("%s: not taking %s as classes.", origin, quoted([_bare(line) for line in remarks]))
     if not any("|" in line for line in lines.values()) and (table := _table(lines, origin)):
-        return _unnumbered(without_foreign_headings(table, origin))
-    return _unnumbered({number: _typed_cells(line) for number, line in lines.items()})
+        rows = without_foreign_headings(table, origin)
+    else:
+        rows = {number: _typed_cells(line) for number, line in lines.items()}
+    return _unnumbered(rows, groups), parents
+
+
+def _parents(lines: dict[int, str]) -> dict[int, int]:
+    """For each indented line, the outermost line above it. One stray space is no indent."""
+    parents, top, margin, digits = {}, 0, 0, 0
+    for number, line in lines.items():
+        found = re.match(r"(\s*)(\d*)(\t?)", line)
+        assert found
+        indent = len(found[1].expandtabs(4))
+        aligned = found[2] and indent + len(found[2]) == margin + digits  # numbers set flush right
+        if top and indent >= margin + MIN_INDENT and not aligned:
+            parents[number] = top
+        else:
+            # Below "10<tab>water", a line that starts with a tab only lacks its code.
+            top, margin, digits = 0 if found[3] else number, indent, len(found[2])
+    return parents
 
 
 def _bare(line: str) -> str:
@@ -110,7 +133,7 @@ def _typed_cells(line: str) -> list[str]:
     return [re.sub(r'^"([^"]*)"$', r"\1", cell.strip()) for cell in line.split("|")]
 
 
-def _unnumbered(rows: Rows) -> Rows:
+def _unnumbered(rows: Rows, groups: set[int]) -> Rows:
     """Where most lines read like "10 water", "1. water" or "water = 1", the numbers are codes."""
     if len(rows.get(heading_line(rows), [])) > 1:
         return rows
@@ -129,5 +152,6 @@ def _unnumbered(rows: Rows) -> Rows:
             rows[number] = [match["name"], *rest, *[code] * (distinct and not coded)]
         # "1 Artificial surfaces" only heads "1.1 Urban fabric".
         parents = {match["code"].rpartition(".")[0] for match in found.values()}
-        return {n: cells for n, cells in rows.items() if n not in found or found[n]["code"] not in parents}
+        headings = {number for number, match in found.items() if match["code"] in parents} - groups
+        return {number: cells for number, cells in rows.items() if number not in headings}
     return rows

@@ -4,18 +4,21 @@ import logging
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
+import numpy as np
+
 from rsgeo.core.errors import InputError
-from rsgeo.core.legend import LandClass, Legend
+from rsgeo.core.legend import NO_CLASS, LandClass, Legend, name_key
 from rsgeo.core.textfile import Rows, read_text
 from rsgeo.labels.cells import SYNTAX, read_rows
 from rsgeo.labels.colours import parse_colour
 from rsgeo.labels.corrections import saved_legend
 from rsgeo.labels.entries import Entry, as_entries, make_legend, mappable, with_other
 from rsgeo.labels.headings import HEX, is_value, take_headings
-from rsgeo.labels.matching import as_code, field_key, quoted, tidy
+from rsgeo.labels.matching import as_code, field_key, match_labels, quoted, tidy
 from rsgeo.labels.rasters import RASTER_SUFFIXES, raster_entries
 from rsgeo.labels.standards import standard_lines
 from rsgeo.labels.styles import colour_map_entries, qml_entries
@@ -24,6 +27,7 @@ from rsgeo.vectors import SHEET_SUFFIXES, Source, read_sheets
 log = logging.getLogger(__name__)
 
 MAX_BYTES = 5_000_000
+_GIVEN = "the legend"
 
 # Meant as colours, surely, but they would pass for descriptions.
 _COLOUR_LIKE = re.compile(
@@ -35,72 +39,130 @@ _NODATA = ("nodata", "unclassified", "nodatavalue", "fill")  # all but the first
 _NUMBER_LIKE = re.compile(r"\d+(\.\d+)+|\d+,\d+")
 
 
-def read_classes(source: str | os.PathLike[str] | Sequence[str] | Legend) -> Legend:
+type ClassList = str | os.PathLike[str] | Sequence[str] | Legend
+
+
+def read_classes(source: ClassList) -> Legend:
     """Read a class list from a file, from its lines or by a published legend's name, or complete a legend."""
+    entries, origin = _read(source)
+    return with_other(make_legend(entries, origin)) if origin == _GIVEN else _legend(entries, origin)
+
+
+def parse_classes(lines: Sequence[str], origin: str = "the class list") -> Legend:
+    """Read a class list from its lines, such as `["water", "forest | 311"]`. `origin` is named in errors."""
+    return _legend(_parse(lines, origin), origin)
+
+
+def read_groups(source: ClassList, legend: Legend) -> tuple[Legend, np.ndarray]:
+    """The upper level of a class list, and the place in it of each class of `legend`, or NO_CLASS.
+
+    Groups keep the list's order, and any code and colour on their line. The list may give a class of `legend`
+    by its name or its code.
+    """
+    entries, origin = _read(source)
+    groups = {name_key(e.group or e.name): Entry(e.group or e.name) for e in entries}
+    groups |= {name_key(e.name): e for e in entries if not e.group}
+    order = {key: place for place, key in enumerate(groups)}
+    places, headings = np.full(len(legend), NO_CLASS), _headings(entries)
+    by_name = match_labels(np.array([e.name for e in entries], object), legend)
+    by_code = match_labels(np.array([str(e.code) for e in entries], object), legend)
+    absent = []
+    for entry, named, coded in zip(entries, by_name, by_code, strict=True):
+        # The code on an outer line is the new map's. It tells a class only where the map has no names.
+        if entry in headings or not (entry.group or legend[coded].name == str(entry.code)):
+            coded = NO_CLASS
+        member, place = named if named >= 0 else coded, order[name_key(entry.group or entry.name)]
+        if member < 0:
+            absent += [entry.name] * (entry not in headings)
+        elif places[member] not in (NO_CLASS, place):
+            raise InputError(f"{origin} puts '{legend[member].name}' in two groups. Keep it in one.")
+        else:
+            places[member] = place
+    if absent:
+        log.warning("%s lists %s, which the map does not have.", origin, quoted(absent))
+    return make_legend(list(groups.values()), origin), places
+
+
+def _read(source: ClassList) -> tuple[list[Entry], str]:
+    """The lines of a class list, with those that head a group, and its name for messages."""
     if isinstance(source, str | os.PathLike):
-        return _read_file(os.fspath(source))
+        return _read_file(os.fspath(source)), os.fspath(source)
     items = list(source) if isinstance(source, Iterable) and not isinstance(source, Mapping) else [source]
     if items and all(isinstance(item, LandClass) for item in items):
-        return with_other(make_legend(as_entries(cast(Legend, items)), "the legend"))
+        return as_entries(cast(Legend, items)), _GIVEN
     for item in items:
         if not isinstance(item, str):
             raise InputError(
                 f"Classes must be a path, a list of names or a legend, not {type(item).__name__}."
             )
-    return parse_classes(cast(list[str], items))
+    return _parse(cast(list[str], items), "the class list"), "the class list"
 
 
-def parse_classes(lines: Sequence[str], origin: str = "the class list") -> Legend:
-    """Read a class list from its lines, such as `["water", "forest | 311"]`. `origin` is named in errors."""
+def _parse(lines: Sequence[str], origin: str) -> list[Entry]:
     written = [line for line in lines if line.strip()]
     if len(written) == 1:
         lines = standard_lines(written[0]) or lines
-    entries = colour_map_entries(lines, origin) or _entries(read_rows(lines, origin), origin)
+    entries = colour_map_entries(lines, origin) or _entries(*read_rows(lines, origin), origin)
     if len(entries) == 1 and re.search("[,;]", entries[0].name) and not any("|" in line for line in lines):
         raise InputError(
             f"{origin} has only '{entries[0].name[:60]}'. Write one class a line or, if that is one name, "
             "end the line with |."
         )
-    return _legend(entries, origin)
+    return _without_nodata(entries, origin)
 
 
-def _read_file(origin: str) -> Legend:
+def _read_file(origin: str) -> list[Entry]:
     path = Path(origin.partition("|layername=")[0]).expanduser()
     suffix = path.suffix.lower()
     if not os.path.isfile(path) and standard_lines(origin):  # noqa: PTH113 (Path's own raises on long names)
-        return parse_classes([origin], origin)
+        return _parse([origin], origin)
     if suffix in RASTER_SUFFIXES - {".dat", ".asc"}:
-        return _legend(raster_entries(path), origin)
+        return _without_nodata(raster_entries(path), origin)
     if suffix == ".gpkg":
         if legend := saved_legend(Source.parse(path).metadata(), origin):
-            return legend
+            return as_entries(legend)
         raise InputError(f"{origin} is not a map that rsgeo made. If it holds labels, give it to --labels.")
     if suffix in SHEET_SUFFIXES:
         rows = next(filter(None, read_sheets(Source.parse(path).path).values()), {})
-        return _legend(_entries(rows, origin), origin)
+        return _without_nodata(_entries(rows, {}, origin), origin)
     text = read_text(origin, MAX_BYTES)
     if re.match(r"\s*<(\?xml|!DOCTYPE qgis|qgis)", text):
-        return _legend(qml_entries(text, origin), origin)
-    return parse_classes(text.splitlines(), origin)
+        return _without_nodata(qml_entries(text, origin), origin)
+    return _parse(text.splitlines(), origin)
 
 
-def _legend(entries: list[Entry], origin: str) -> Legend:
+def _without_nodata(entries: list[Entry], origin: str) -> list[Entry]:
     """Other programs list their nodata value among the classes."""
     blank = [e for e in entries if field_key(e.name) in _NODATA[: 1 if e.code is None else None]]
     if blank:
         log.info("%s: %s is not a class.", origin, quoted([entry.name for entry in blank]))
-    return mappable(make_legend([entry for entry in entries if entry not in blank], origin), origin)
+    return [entry for entry in entries if entry not in blank]
 
 
-def _entries(rows: Rows, origin: str) -> list[Entry]:
+def _headings(entries: list[Entry]) -> set[Entry]:
+    groups = {name_key(entry.group) for entry in entries if entry.group}
+    return {entry for entry in entries if not entry.group and name_key(entry.name) in groups}
+
+
+def _legend(entries: list[Entry], origin: str) -> Legend:
+    if headings := _headings(entries):
+        names = quoted([entry.name for entry in entries if entry in headings])
+        log.info("%s: the lines under %s are the classes, in groups of those names.", origin, names)
+    return mappable(make_legend([entry for entry in entries if entry not in headings], origin), origin)
+
+
+def _entries(rows: Rows, parents: dict[int, int], origin: str) -> list[Entry]:
     rows, roles = take_headings(rows, origin)
-    entries = []
+    entries = {}
     for number, cells in rows.items():
         try:
-            entries.append(_headed_entry(cells, roles) if roles else _entry(cells))
+            entries[number] = _headed_entry(cells, roles) if roles else _entry(cells)
         except ValueError as error:
             raise InputError(f"{origin}, line {number}: {error}.") from None
-    return entries
+    for number, parent in parents.items():
+        if not roles and number in entries and parent in entries:  # a table has a column for groups
+            entries[number] = replace(entries[number], group=entries[parent].name)
+    return list(entries.values())
 
 
 def _entry(cells: list[str]) -> Entry:
@@ -141,4 +203,5 @@ def _headed_entry(cells: list[str], roles: list[str | None]) -> Entry:
         as_code(parts.get("code", "")),
         parse_colour(parts["colour"]) if "colour" in parts else None,
         tuple(cell for role, cell in filled if role == "description"),
+        parts.get("group", ""),
     )

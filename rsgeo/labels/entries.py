@@ -26,6 +26,7 @@ class Entry:
     code: int | None = None
     colour: Colour | None = None
     descriptions: tuple[str, ...] = ()
+    group: str = ""
     defaults: tuple[str, ...] = ()
 
 
@@ -42,13 +43,13 @@ def make_legend(entries: Sequence[Entry], origin: str) -> Legend:
         texts, [e.colour or (NEUTRAL if name_key(e.name) == OTHER else None) for e in entries]
     )
     return tuple(
-        LandClass(entry.name, code, colour, entry.descriptions, entry.defaults + _open_parts(entry))
-        for entry, code, colour in zip(entries, _codes(entries, origin), colours, strict=True)
+        LandClass(e.name, code, colour, e.descriptions, e.group, e.defaults + _open_parts(e))
+        for e, code, colour in zip(entries, _codes(entries, origin), colours, strict=True)
     )
 
 
 def as_entries(legend: Legend) -> list[Entry]:
-    return [Entry(c.name, c.code, c.colour, c.descriptions, c.defaults) for c in legend]
+    return [Entry(c.name, c.code, c.colour, c.descriptions, c.group, c.defaults) for c in legend]
 
 
 def with_other(legend: Legend) -> Legend:
@@ -91,8 +92,8 @@ def _merge_repeats(entries: Sequence[Entry], origin: str) -> list[Entry]:
     for entry in entries:
         key = name_key(entry.name)
         if first := merged.get(key):
-            for what in ("code", "colour"):
-                if len({getattr(first, what), getattr(entry, what)} - {None}) > 1:
+            for what in ("code", "colour", "group"):
+                if len({getattr(first, what), getattr(entry, what)} - {None, ""}) > 1:
                     raise InputError(
                         f"{origin} lists '{entry.name}' twice with different {what}s. Remove or rename one."
                     )
@@ -101,6 +102,7 @@ def _merge_repeats(entries: Sequence[Entry], origin: str) -> list[Entry]:
                 first,
                 code=entry.code if first.code is None else first.code,
                 colour=first.colour or entry.colour,
+                group=first.group or entry.group,
                 descriptions=tuple(dict.fromkeys(first.descriptions + entry.descriptions)),
             )
         merged[key] = entry

@@ -18,6 +18,7 @@ _HEADINGS = {
     "green": "g|green",
     "blue": "b|blue",
     "description": r"(\w+ )?(descriptions?|desc|prompts?|english)( ?\d+)?",
+    "group": r"(class )?group( name)?|parent( class)?|macro ?class",
     "name": r"(class|label|category|land ?cover|land ?use|lulc)( ?(names?|type|class|label))? ?\d?"
     r"|names?|classes|labels|classe|clase|klasse|nom|nombre|nome",
 }
@@ -56,7 +57,7 @@ def take_headings(rows: Rows, origin: str) -> tuple[Rows, list[str | None]]:
         roles[column] = role
     if ignored := [heading for heading, role in zip(headings, roles, strict=True) if heading and not role]:
         log.warning(
-            "%s: ignoring %s. The columns read are name, code, colour and description.",
+            "%s: ignoring %s. The columns read are name, code, colour, description and group.",
             origin,
             quoted(ignored),
         )

@@ -14,8 +14,8 @@ from rasterio.features import shapes
 
 from rsgeo.core.errors import InputError
 from rsgeo.core.legend import Legend
+from rsgeo.core.mapfile import read_map
 from rsgeo.labels.entries import Entry
-from rsgeo.products import read_map
 from rsgeo.vectors.source import MAX_FEATURES
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,9 @@ def raster_entries(path: Path) -> list[Entry]:
         rasterio.open(path) as file,
     ):
         coloured = found.version or file.colorinterp[0].name == "palette"
-    return [Entry(c.name, c.code, c.colour if coloured else None, c.descriptions) for c in found.legend]
+    return [
+        Entry(c.name, c.code, c.colour if coloured else None, c.descriptions, c.group) for c in found.legend
+    ]
 
 
 def read_raster_labels(path: Path, legend: Legend | None) -> gpd.GeoDataFrame:

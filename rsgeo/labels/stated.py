@@ -62,5 +62,5 @@ def with_stated(legend: Legend, table: pd.DataFrame, indices: np.ndarray, origin
     for index, entry in enumerate(legend):
         code = codes.get(index) if "code" in entry.defaults else entry.code
         colour = colours.get(index) if "colour" in entry.defaults else entry.colour
-        entries.append(Entry(entry.name, code, colour, entry.descriptions))
+        entries.append(Entry(entry.name, code, colour, entry.descriptions, entry.group))
     return make_legend(entries, origin)

@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rsgeo.core.errors import InputError
-from rsgeo.core.legend import name_key
-from rsgeo.labels import parse_classes, read_classes
+from rsgeo.core.legend import grouped, name_key
+from rsgeo.core.tags import map_tags, tagged_legend
+from rsgeo.labels import parse_classes, read_classes, read_groups
 
 BEACH = "Beaches, dunes, sands"
 
@@ -193,3 +194,47 @@ def test_any_table_reads_back(names, separator, quoting, headed):
     text = io.StringIO()
     csv.writer(text, delimiter=separator, quoting=quoting).writerows([("name", "code")] * headed + rows)
     assert [(c.name, c.code) for c in parse_classes(text.getvalue().splitlines())] == rows
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "building\n  dark roof\n  white roof\nwater",
+        "building:\r\n\tdark roof\r\n\r\n\twhite roof\r\nwater",
+        "    - building | #ff0000\n      - dark roof\n      - white roof\n    - water",
+        "Legend:\nbuilding\n  dark roof\n  white roof\n water",
+        "name,group\ndark roof,building\nwhite roof,building\nwater,",
+    ],
+)
+def test_indented_lines_belong_to_the_line_above(read, text):
+    legend = read(text)
+    expected = [("dark roof", 1, "building"), ("white roof", 2, "building"), ("water", 3, "")]
+    assert [(c.name, c.code, c.group) for c in legend] == expected
+    assert tagged_legend(map_tags(legend, {})) == legend
+    groups, places = grouped(legend)
+    assert [(c.name, c.code) for c in groups] == [("building", 1), ("water", 2)] and places == [0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "water\n road",
+        "100 water\n  5 road",
+        "7\twater\n\troad",
+        "Classes:\n  water\n  road",
+        "  water\n  road",
+    ],
+)
+def test_other_spaces_make_no_group(read, text):
+    assert [(c.name, c.group) for c in read(text)] == [("water", ""), ("road", "")]
+
+
+def test_groups_of_a_finished_map():
+    legend = parse_classes(["lake | 1", "dark roof | 2", "white roof | 3", "road | 4", "sand | 5"])
+    groups, places = read_groups(
+        ["road", "built | 1 | #ff0000", "  Dark_roof", "  3", "wet", "  lake"], legend
+    )
+    assert [(c.name, c.code) for c in groups] == [("road", 2), ("built", 1), ("wet", 3)]
+    assert groups[1].colour == (255, 0, 0) and places.tolist() == [2, 1, 1, 0, -1]
+    with pytest.raises(InputError, match="'lake' in two groups"):
+        read_groups(["wet", "  lake", "dry", "  1"], legend)
