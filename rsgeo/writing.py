@@ -19,6 +19,7 @@ from rsgeo.job import Job, paths_among
 from rsgeo.labels import review_layer, shots_layer
 from rsgeo.products import MapPaths, MapWriter, check_outputs
 from rsgeo.products.results import MapResult, SceneMap, ShotCounts
+from rsgeo.rerun import record_run
 
 log = logging.getLogger(__name__)
 
@@ -89,7 +90,7 @@ def open_writer(
     solution, runtime = job.solution, job.fitter.runtime
     fitted, models = solution.sites[extent.site], runtime.models
     settings = {
-        "command": job.options.command(job.VERB, job.inputs, job.classes, job.labels),
+        "run": record_run(job.inputs, job.classes, job.labels, job.options),
         "scene": extent.part.locations,
         **fitted.classifier.site.scenes[0].settings,
         "method": runtime.options.method,

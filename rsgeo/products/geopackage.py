@@ -1,4 +1,4 @@
-"""The GeoPackage: `classes`, `shots`, `review`, `aoi` and `mask`, with their QGIS styles."""
+"""The GeoPackage: `classes` and the layers in ABOUT, with their QGIS styles."""
 
 import errno
 import sqlite3
@@ -44,6 +44,8 @@ ABOUT = {
     "review": "Where to label next.",
     "aoi": "The area that was mapped.",
     "mask": "What was left out of the map.",
+    "changes": "Where the image contradicts the earlier map.",
+    "parcels": "The parcels, each with its class.",
 }
 
 
@@ -72,12 +74,12 @@ def write_geopackage(
             {**tags, **_LATER, "RSGEO_POLYGONS": changes or "exact"},
         )
         for name, table in layers.items():
-            _add_layer(path, name, table, _labelling_type(table), ABOUT[name])
-            blank = "other" if name == "shots" else "to label"
-            points = _only_points(table)
+            labelling = name in LABEL_LAYERS
+            _add_layer(path, name, table, _labelling_type(table) if labelling else None, ABOUT[name])
+            blank = "to label" if name == "review" else "other"
             styles[name] = (
-                labelling_style(legend, points=points, blank=blank)
-                if name in LABEL_LAYERS
+                labelling_style(legend, points=labelling and _only_points(table), blank=blank)
+                if labelling or "class" in table
                 else outline_style()
             )
         same_legend = base is not None and base.tags.get("RSGEO_LEGEND") == tags["RSGEO_LEGEND"]

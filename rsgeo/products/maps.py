@@ -116,17 +116,20 @@ class MapWriter:
         smooth: bool = False,
         overrides: gpd.GeoDataFrame | None = None,
         shapes: Mapping[str, gpd.GeoSeries | None] | None = None,
+        layers: Mapping[str, gpd.GeoDataFrame] | None = None,
         describe: Callable[[gpd.GeoDataFrame], gpd.GeoDataFrame] | None = None,
         classifier: bytes | None = None,
     ) -> list[ClassArea]:
         """Remove patches under `min_area` m², burn in the `overrides`, and make the files.
 
-        `shapes` holds the `aoi` and `mask` that the map was made with. `describe` may add fields to the
-        polygons. `classifier` is the content of `OUT.rsgeo`.
+        `shapes` holds the `aoi` and `mask` that the map was made with, and `layers` further tables for
+        the GeoPackage: `changes` and `parcels`. `describe` may add fields to the polygons. `classifier`
+        is the content of `OUT.rsgeo`.
         """
         check_min_area(self.grid, min_area)
         tags = map_tags(self.legend, self.settings)
-        layers = {name: table for name, table in (("shots", shots), ("review", review)) if table is not None}
+        tables = {"shots": shots, "review": review, **(layers or {})}
+        layers = {name: table for name, table in tables.items() if table is not None}
         for name, geometry in (shapes or {}).items():
             if geometry is not None:
                 layers[name] = gpd.GeoDataFrame(geometry=geometry.reset_index(drop=True))

@@ -8,9 +8,9 @@ import sys
 import numpy as np
 import pytest
 import rasterio
-from rsgeo_cli import map as command
 
 from rsgeo.encoders import Encoder, FeatureCache
+from rsgeo.options import OPTIONS
 from rsgeo.solvers import METHODS
 from tests.mapping.maps import agreement, make_map, start
 from tests.products.mapmaking import contents
@@ -24,7 +24,7 @@ def imported(log):
 
 
 def test_the_command_offers_every_method():
-    assert set(command.METHODS) == set(METHODS)
+    assert set(OPTIONS["method"].choices) == set(METHODS)
 
 
 def test_help_imports_nothing_heavy():

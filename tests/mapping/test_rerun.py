@@ -79,7 +79,7 @@ def test_a_released_geopackage_with_a_relative_area(tmp_path):
     run_sql(stored / "map.gpkg", statement.format("--shots 1", "--aoi half.gpkg"))
     assert make_map(tmp_path, stored / "scene.tif", stored / "map.gpkg", None).classes.shape == shape
     for old, new, cause in [
-        ("--aoi half.gpkg", "--model hf-hub:someone/else", "Give model again"),
+        ("--aoi half.gpkg", "--model hf-hub:someone/else", "Give `model` again"),
         ("--model hf-hub:someone/else", "--seed many", "damaged"),
     ]:
         run_sql(stored / "map.gpkg", statement.format(old, new))
@@ -90,7 +90,7 @@ def test_a_released_geopackage_with_a_relative_area(tmp_path):
 def test_a_layer_that_was_in_memory_is_asked_for(tmp_path, values, image, place):
     height = values[:1].astype("float32"), UTM, "EPSG:32633"
     made = make_map(tmp_path, image, place(), layer=height)
-    with pytest.raises(rsgeo.InputError, match="Give layer again"):
+    with pytest.raises(rsgeo.InputError, match="Give `layer` again"):
         make_map(tmp_path / "again", image, tmp_path / "map.gpkg")
     assert agreement(make_map(tmp_path / "again", image, tmp_path / "map.gpkg", layer=height), made) == 1
 
@@ -98,7 +98,7 @@ def test_a_layer_that_was_in_memory_is_asked_for(tmp_path, values, image, place)
 def test_a_mask_raster_that_was_in_memory_is_asked_for_beside_polygons(tmp_path, image, place):
     cloud = np.eye(100, 96, dtype="uint8")[None], UTM, "EPSG:32633"
     make_map(tmp_path, image, place(), mask=[cloud, boxes(np.s_[0:5, 50:55])])
-    with pytest.raises(rsgeo.InputError, match="Give mask again"):
+    with pytest.raises(rsgeo.InputError, match="Give `mask` again"):
         make_map(tmp_path / "again", image, tmp_path / "map.gpkg")
 
 
