@@ -34,7 +34,7 @@ def write_maps(job: Job, output: str | Path | None, overwrite: bool) -> MapResul
             with job.fitter.attempt(extent.site):
                 with open_writer(job, extent, paths, overwrite) as writer:
                     for part in job.paint(extent, extent.grid.window):
-                        writer.write(*part)
+                        writer.write(part.window, part.classes, part.confidence, part.rgb, part.valid)
                     edits = {"min_area": job.options.min_area, "overrides": job.overrides(extent)}
                     made = finish_map(job, extent, writer, **edits)
                 maps.append(made)

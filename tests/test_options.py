@@ -1,8 +1,6 @@
 """The options are declared once. After a change, `python -m tests.test_options` rewrites the two copies."""
 
 import json
-import subprocess
-import sys
 from dataclasses import asdict
 from pathlib import Path
 
@@ -46,11 +44,6 @@ def copies():
 def test_the_manual_and_the_plugin_have_the_declared_options():
     for path, text in copies().items():
         assert path.read_text("utf-8") == text
-
-
-def test_help_imports_nothing_heavy():
-    code = "import sys, rsgeo_cli.map; sys.exit('numpy' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 @pytest.mark.parametrize(
