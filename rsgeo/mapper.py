@@ -16,6 +16,7 @@ from rsgeo.core.grid import Grid, overlap, thinned_shape
 from rsgeo.core.legend import Legend, nodata_of
 from rsgeo.features.extents import Extent
 from rsgeo.job import Job, label_inputs
+from rsgeo.objects import ObjectFinder
 from rsgeo.options import Options
 from rsgeo.products import View, burn_overrides
 from rsgeo.products.geotiff import CONFIDENCE_NODATA
@@ -66,6 +67,7 @@ class Mapper:
     @in_python_terms
     def __init__(self, scene: Any, classes: Any = None, **options: Any) -> None:
         self._job = Job(listed(scene), classes, Options.of(options))
+        self._objects = ObjectFinder(self._job)
 
     def __repr__(self) -> str:
         job, more = self._job, len(self._job.extents) - 1
@@ -153,6 +155,28 @@ class Mapper:
         return self._job.suggest(self._extent(scene), count, [] if skip is None else [skip.geometry])
 
     @in_python_terms
+    def outline(
+        self,
+        points: Any = None,
+        *,
+        exclude: Any = None,
+        box: Any = None,
+        window: Window | None = None,
+        scene: int = 0,
+    ) -> gpd.GeoDataFrame:
+        """Up to three outlines of one object, by `rank`, with SAM's `confidence` in each. Needs no `fit`.
+
+        `points` lie on the object, `exclude` lie off it, and the bounds of `box` enclose it. Each is a
+        GeoSeries or a GeoDataFrame. `window` is the part of `grid` that the user sees, which sets the scale.
+        """
+        return self._objects.outline(self._unfitted_extent(scene), points, exclude, box, _checked(window))
+
+    @in_python_terms
+    def prepare_outlines(self, window: Window, *, scene: int = 0) -> None:
+        """Encode a window of `grid` ahead, so that `outline` answers at once for that `window`."""
+        self._objects.prepare(self._unfitted_extent(scene), _checked(window))
+
+    @in_python_terms
     def write(self, output: str | Path | None = None, overwrite: bool = False) -> MapResult:
         """Write each map's GeoTIFFs, GeoPackage, picture and classifier.
 
@@ -165,13 +189,23 @@ class Mapper:
         """The fitted classifier behind a map. Its `solver` and `smoothing` may be replaced before a `fit`."""
         return self._job.solution.sites[self._extent(scene).site].classifier
 
-    def _extent(self, scene: int) -> Extent:
+    def _unfitted_extent(self, scene: int) -> Extent:
         extents = self._job.extents
         if not isinstance(scene, Integral) or not 0 <= scene < len(extents):
             raise InputError(f"There is no map {scene!r}. They are counted from 0 to {len(extents) - 1}.")
-        if extents[scene].site not in self._job.solution.sites:
-            raise InputError("\n".join(failure.error for failure in self._job.fitter.failures))
         return extents[scene]
+
+    def _extent(self, scene: int) -> Extent:
+        extent = self._unfitted_extent(scene)
+        if extent.site not in self._job.solution.sites:
+            raise InputError("\n".join(failure.error for failure in self._job.fitter.failures))
+        return extent
+
+
+def _checked[W: Window | None](window: W) -> W:
+    if window is not None and not (isinstance(window, Window) and np.isfinite(window.flatten()).all()):
+        raise InputError("`window` takes a rasterio.windows.Window.")
+    return window
 
 
 def _place(part: Painted, window: Window, step: int) -> tuple[slice, slice]:
