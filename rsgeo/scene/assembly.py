@@ -10,14 +10,14 @@ import numpy as np
 
 from rsgeo.core.errors import InputError
 from rsgeo.core.grid import Grid
-from rsgeo.scene import bands as naming
-from rsgeo.scene.clouds import Clouds, is_ancillary, quality_in
 from rsgeo.scene.delivery import Delivery
-from rsgeo.scene.embeddings import dequantised, is_embedding
+from rsgeo.scene.io.embeddings import dequantised, is_embedding
 from rsgeo.scene.raster import Coloured, Raster
 from rsgeo.scene.resampling import on_grid
 from rsgeo.scene.sampling import glimpse, scattered_tiles
-from rsgeo.scene.sensors import COLOURS, ROLES, UNHELPFUL
+from rsgeo.scene.sensors import bands as naming
+from rsgeo.scene.sensors.catalog import COLOURS, ROLES, UNHELPFUL
+from rsgeo.scene.sensors.clouds import Clouds, is_ancillary, quality_in
 from rsgeo.scene.stack import Channel, Stack
 
 logger = logging.getLogger(__name__)

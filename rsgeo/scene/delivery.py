@@ -7,8 +7,8 @@ from pathlib import Path
 from rasterio.windows import Window
 
 from rsgeo.core.grid import Grid
-from rsgeo.scene.clouds import Clouds
 from rsgeo.scene.raster import Raster
+from rsgeo.scene.sensors.clouds import Clouds
 
 
 @dataclass(frozen=True)
@@ -17,10 +17,15 @@ class Failure:
 
     source: str
     error: str
+    stacked: bool = False  # as for a `Scene`
 
 
-class Overcast(Failure):
-    """A scene that is sound, but all cloud. Other dates can stand in for it."""
+class Empty(Failure):
+    """A scene that is sound, but shows no ground. Other dates can stand in for it."""
+
+
+class Overcast(Empty):
+    """A scene that is all cloud."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,7 @@ class Delivery:
     calibrated: bool = False  # whether the product's metadata gave the scales and offsets
     numbered: bool = False  # whether a name such as "band4" is the product's own band 4
     found: bool = False  # in a folder, not named by the user
+    stacked: bool = False  # one of several dates that were stored as the bands of one raster
     tiles: tuple[Part, ...] = ()
 
     @property

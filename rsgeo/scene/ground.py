@@ -71,14 +71,11 @@ class WarpedGround:
 
     ground: Ground
     warp: Warp
+    grid: Grid  # the warp's target, but for any shift
 
     @property
     def stack(self) -> Stack:
         return self.ground.stack
-
-    @property
-    def grid(self) -> Grid:
-        return self.warp.target
 
     def read(self, window: Window, step: int = 1) -> Reading | None:
         values = self.warp.blended(self._with_nan, len(self.stack.channels), window, step)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rsgeo.core.arrays import pattern_keys
+
 _MOST_PIXELS = 50_000
 
 
@@ -30,8 +32,7 @@ class Imputer:
 
     def fill(self, values: np.ndarray, present: np.ndarray) -> np.ndarray:
         """`values` [B,N] with estimates wherever they are not `present`."""
-        packed = np.ascontiguousarray(np.packbits(present, axis=0).T)
-        _, first, pattern = np.unique(packed.view(f"S{packed.shape[1]}")[:, 0], True, True)
+        _, first, pattern = np.unique(pattern_keys(present), return_index=True, return_inverse=True)
         for number, known in enumerate(present[:, first].T):
             pixels = pattern == number
             weights = np.linalg.solve(self.covariance[known][:, known], self.covariance[known][:, ~known])

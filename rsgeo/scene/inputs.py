@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from rsgeo.core.errors import InputError
-from rsgeo.scene.dates import date_in
 from rsgeo.scene.delivery import Delivery, Failure
-from rsgeo.scene.discovery import Finder
+from rsgeo.scene.io.discovery import Finder
 from rsgeo.scene.memory import in_memory, listed
+from rsgeo.scene.sensors.dates import date_in
 
 
 def find_deliveries(

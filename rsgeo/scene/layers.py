@@ -11,13 +11,13 @@ from rasterio.windows import Window
 
 from rsgeo.core.errors import InputError, in_python_terms
 from rsgeo.core.grid import Grid, overlap, thinned_shape
-from rsgeo.scene.clouds import quality_in
 from rsgeo.scene.delivery import Delivery
-from rsgeo.scene.embeddings import dequantised, is_embedding
 from rsgeo.scene.inputs import find_deliveries
+from rsgeo.scene.io.embeddings import dequantised, is_embedding
 from rsgeo.scene.mosaic import join_tiles
 from rsgeo.scene.resampling import Warp, on_grid
 from rsgeo.scene.sampling import glimpse
+from rsgeo.scene.sensors.clouds import quality_in
 from rsgeo.scene.stack import Channel, Stack
 
 _LATTICE = 64  # places along each side of the scene at which tiles are checked for overlap

@@ -13,15 +13,15 @@ import numpy as np
 from rasterio.windows import Window
 
 from rsgeo.core.grid import Grid
-from rsgeo.scene.clouds import Clouds, quality_of
-from rsgeo.scene.dates import date_in
-from rsgeo.scene.gdal import RasterFile
 from rsgeo.scene.ground import Cover
+from rsgeo.scene.io.gdal import RasterFile
 from rsgeo.scene.locations import public_path, subdataset
 from rsgeo.scene.memory import in_memory, is_in_memory
 from rsgeo.scene.raster import Raster
 from rsgeo.scene.regions import Polygons, is_raster, read_polygons
 from rsgeo.scene.resampling import on_grid
+from rsgeo.scene.sensors.clouds import Clouds, quality_of
+from rsgeo.scene.sensors.dates import date_in
 
 logger = logging.getLogger(__name__)
 

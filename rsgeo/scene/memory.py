@@ -20,12 +20,12 @@ from rasterio.windows import Window
 from rsgeo.core.errors import InputError
 from rsgeo.core.grid import Grid
 from rsgeo.core.redact import redact
-from rsgeo.scene.dates import date_in, tagged_date
 from rsgeo.scene.delivery import Delivery
-from rsgeo.scene.gdal import GdalRaster, rectified
-from rsgeo.scene.headers import check_limits, placed, read_header
+from rsgeo.scene.io.gdal import GdalRaster, rectified
+from rsgeo.scene.io.headers import check_limits, placed, read_header
 from rsgeo.scene.locations import public_path
 from rsgeo.scene.raster import Band, Header, Pixels, Raster
+from rsgeo.scene.sensors.dates import date_in, tagged_date
 
 _DATASETS = DatasetReader | DatasetWriter | WarpedVRT
 
@@ -131,10 +131,10 @@ def in_memory(given: Any, role: str) -> list[Delivery]:
             )
         ]
     if _is_a(given, "xarray", "DataArray", "Dataset"):
-        from rsgeo.scene.xarray import from_xarray
+        from rsgeo.scene.io.xarray import from_xarray
 
         return from_xarray(given)
-    from rsgeo.scene.geodatasets import from_geodataset
+    from rsgeo.scene.io.geodatasets import from_geodataset
 
     return from_geodataset(given)
 

@@ -11,12 +11,12 @@ import shapely
 from rasterio.windows import Window, union
 
 from rsgeo.core.grid import Grid, overlap, thinned_shape
-from rsgeo.scene.clouds import Clouds
-from rsgeo.scene.dates import years_in
 from rsgeo.scene.delivery import Delivery
-from rsgeo.scene.headers import MAX_PIXELS, MAX_SIDE
+from rsgeo.scene.io.headers import MAX_PIXELS, MAX_SIDE
 from rsgeo.scene.raster import Pixels, Raster, View, is_number
 from rsgeo.scene.resampling import on_grid
+from rsgeo.scene.sensors.clouds import Clouds
+from rsgeo.scene.sensors.dates import years_in
 
 _MISALIGNED = 0.02  # pixels
 _REPEAT = 0.8  # images that share more of the smaller one show one place twice
@@ -114,6 +114,9 @@ def _aligned(deliveries: Sequence[Delivery]) -> list[dict[Delivery, Window]]:
 
 def _images(windows: dict[Delivery, Window], split: int = 0) -> list[list[Delivery]]:
     """The sets of tiles that touch. A set that shows some ground twice is split by folder, then by name."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
     tiles = list(windows)
     (top, bottom), (left, right) = np.array([window.toranges() for window in windows.values()]).transpose(
         1, 2, 0
@@ -123,7 +126,7 @@ def _images(windows: dict[Delivery, Window], split: int = 0) -> list[list[Delive
     first, second = first[first < second], second[first < second]
     shared = shapely.area(shapely.intersection(boxes[first], boxes[second]))
     shared /= np.minimum(shapely.area(boxes[first]), shapely.area(boxes[second]))
-    labels = _components(len(tiles), first, second)
+    _, labels = connected_components(coo_array((first >= 0, (first, second)), (len(tiles),) * 2))
     images = []
     for label in np.unique(labels):
         members = [tiles[i] for i in np.flatnonzero(labels == label)]
@@ -149,18 +152,6 @@ _SERIES: tuple[Callable[[Delivery], Hashable], ...] = (
     lambda tile: tile.folder,
     lambda tile: (re.sub(r"\d+", "", tile.name), *years_in(tile.name)),
 )
-
-
-def _components(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """For each of `count` nodes, the lowest node that the edges connect it to."""
-    labels = np.arange(count)
-    while (labels[first] != labels[second]).any():
-        lowest = np.minimum(labels[first], labels[second])
-        for ends in (labels[first], labels[second]):
-            np.minimum.at(labels, ends, lowest)
-        while (labels[labels] != labels).any():
-            labels = labels[labels]
-    return labels
 
 
 def _agree(first: Delivery, second: Delivery, windows: dict[Delivery, Window]) -> bool:

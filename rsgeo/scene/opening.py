@@ -10,17 +10,18 @@ from typing import Any
 
 from rsgeo.core.errors import InputError, in_python_terms
 from rsgeo.scene.assembly import assemble, find_clouds
-from rsgeo.scene.clouds import Clouds, word
 from rsgeo.scene.collar import find_collars
-from rsgeo.scene.delivery import Delivery, Failure, Overcast, Part
+from rsgeo.scene.delivery import Delivery, Empty, Failure, Overcast, Part
 from rsgeo.scene.ground import Cover, Ground
 from rsgeo.scene.inputs import file_date, find_deliveries, with_dates
+from rsgeo.scene.io.series import split_dates
 from rsgeo.scene.masks import Masks
 from rsgeo.scene.memory import listed
 from rsgeo.scene.mosaic import join_tiles
 from rsgeo.scene.radiometry import Calibration, calibrate, fit_radiometry
 from rsgeo.scene.reader import Scene
 from rsgeo.scene.sampling import Sample, draw_sample
+from rsgeo.scene.sensors.clouds import Clouds, word
 from rsgeo.scene.stack import Stack
 
 logger = logging.getLogger(__name__)
@@ -82,6 +83,7 @@ def open_scenes(
         return inputs, []
     masks = Masks(listed(mask))
     deliveries, failures = find_deliveries(inputs, "A scene", ignore=masks.files)
+    deliveries = [dated for delivery in deliveries for dated in split_dates(delivery)]
     stacks = {}
     for delivery in with_dates(join_tiles(deliveries) if mosaic else deliveries, file_date):
         with _noting(failures, delivery):
@@ -100,8 +102,12 @@ def open_scenes(
     return _finish(surveys, masks.files), failures
 
 
-class _AllCloud(InputError):
-    pass
+class _NoGround(InputError):
+    failure: type[Failure] = Empty
+
+
+class _AllCloud(_NoGround):
+    failure = Overcast
 
 
 @contextmanager
@@ -109,7 +115,8 @@ def _noting(failures: list[Failure], delivery: Delivery) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        failures.append((Overcast if isinstance(error, _AllCloud) else Failure)(delivery.source, str(error)))
+        kind = error.failure if isinstance(error, _NoGround) else Failure
+        failures.append(kind(delivery.source, str(error), delivery.stacked))
 
 
 def _is_imagery(delivery: Delivery, stack: Stack) -> bool:
@@ -149,7 +156,7 @@ def _survey(
         )
     if not sample.values.size:
         cause = "is nodata or under --mask (which hides its non-zero pixels)" if masks else "is nodata"
-        raise InputError(f"Every pixel of {source} {cause}. Check the file in a viewer.")
+        raise _NoGround(f"Every pixel of {source} {cause}. Check the file in a viewer.")
     if sample.cloud:
         share = f"{sample.cloud:.0%}" if 0.01 <= sample.cloud < 0.99 else f"{sample.cloud:.2%}"
         logger.info("Leaving out %s of %s as cloud or shadow, by its %s band.", share, source, bands)
@@ -176,6 +183,7 @@ def _finish(surveys: Sequence[_Survey], extras: tuple[Path, ...]) -> list[Scene]
                 survey.sample.cloud,
                 survey.ground,
                 fit_radiometry(survey.ground.stack, survey.calibration, survey.sample.values),
+                delivery.stacked,
             )
         )
     return scenes

@@ -1,7 +1,7 @@
 """A raster as the rest of the package sees it, whether it is a file, an array or a mosaic."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -95,15 +95,16 @@ class View(Raster):
         return self.raster.reaches(window)
 
 
-class OneBand(View):
-    """One band of a raster, such as one date of a variable."""
+class Subset(View):
+    """Some bands of a raster, such as those of one date. `names` gives the index and new name of each."""
 
-    def __init__(self, raster: Raster, index: int) -> None:
-        super().__init__(raster, replace(raster.header, bands=(raster.header.bands[index],)))
-        self.index = index
+    def __init__(self, raster: Raster, names: Mapping[int, str]) -> None:
+        bands = tuple(replace(raster.header.bands[i], name=name) for i, name in names.items())
+        super().__init__(raster, replace(raster.header, bands=bands))
+        self.indexes = list(names)
 
     def read(self, indexes: Sequence[int], window: Window, step: int = 1) -> Pixels:
-        return self.raster.read([self.index], window, step)
+        return self.raster.read([self.indexes[i] for i in indexes], window, step)
 
 
 class Coloured(View):

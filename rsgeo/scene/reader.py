@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from affine import Affine
 from rasterio.windows import Window
 
 from rsgeo.core.errors import InputError
@@ -41,6 +42,7 @@ class Scene:
     cloud_share: float  # of the scene's pixels, left out by a quality band
     _ground: Ground | WarpedGround
     _radiometry: Radiometry
+    stacked: bool = False  # one of several dates that were stored as the bands of one raster
 
     def __repr__(self) -> str:
         return f"Scene({self.source!r})"
@@ -85,15 +87,18 @@ class Scene:
             return self
         return replace(self, _radiometry=self._radiometry.restretched(other))
 
-    def onto(self, grid: Grid) -> Scene:
-        """The same scene on another grid, bilinear or averaged, with its clouds, masks and stretch."""
-        if grid == self.grid:
+    def onto(self, grid: Grid, shift: tuple[float, float] = (0, 0)) -> Scene:
+        """The same scene on another grid, bilinear or averaged, with its clouds, masks and stretch.
+
+        Each pixel shows the ground that lies `shift` pixels to its right and below it.
+        """
+        if grid == self.grid and not any(shift):
             return self
         ground = self._ground.ground if isinstance(self._ground, WarpedGround) else self._ground
         part = Part(self.name, self.source, self.folder, self.locations, grid.window)
-        return replace(
-            self, parts=(part,), _ground=WarpedGround(ground, Warp(ground.grid, grid, self.source))
-        )
+        shifted = replace(grid, transform=grid.transform @ Affine.translation(*shift))
+        warped = WarpedGround(ground, Warp(ground.grid, shifted, self.source), grid)
+        return replace(self, parts=(part,), _ground=warped)
 
     def is_empty(self, window: Window) -> bool:
         """True if the window is known to hold no valid pixel. Decodes nothing, so False promises nothing."""

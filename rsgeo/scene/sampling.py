@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from rasterio.windows import Window
 
+from rsgeo.core.arrays import spread_order
 from rsgeo.core.grid import Grid, thinned_shape
 from rsgeo.scene.ground import TILE, Ground
 from rsgeo.scene.stack import Stack
@@ -28,8 +29,7 @@ class Sample:
 def scattered_tiles(grid: Grid, first: int) -> Iterator[list[Window]]:
     """Every tile once, in batches that double in size and are each spread evenly over the grid."""
     rows, cols = np.indices((math.ceil(grid.height / TILE), math.ceil(grid.width / TILE))).reshape(2, -1)
-    # The R2 low-discrepancy sequence as a dither: the tiles below any threshold are evenly spread.
-    order = np.argsort((0.7548776662 * cols + 0.5698402910 * rows) % 1, kind="stable")
+    order = spread_order(rows, cols)
     start, stop = 0, first
     while start < len(order):
         batch = np.sort(order[start:stop])  # in row order, which untiled files need

@@ -20,7 +20,8 @@ from torchgeo.samplers import GeoSampler
 
 from rsgeo.core.errors import InputError
 from rsgeo.core.grid import Grid
-from rsgeo.scene.geodatasets import footprint, grid_of, query_of
+from rsgeo.core.mapfile import read_map
+from rsgeo.scene.io.geodatasets import footprint, grid_of, query_of
 from rsgeo.scene.opening import open_scenes
 from rsgeo.scene.reader import Scene
 
@@ -140,8 +141,6 @@ class MapDataset(RasterDataset):
     is_image = False
 
     def __init__(self, path: str | Path) -> None:
-        from rsgeo.products import read_map
-
         file = read_map(path)
         if file.grid.crs is None:
             raise InputError(

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rsgeo.core.arrays import pattern_keys
+
 _ABRUPT = 2.5  # the step up from 0, over the next step
 _FEWEST = 20  # pixels on a shore, to judge a pattern by
 _MOST = 400  # taken from a tile in each direction
@@ -35,11 +37,6 @@ def shores(values: np.ndarray, present: np.ndarray, valid: np.ndarray) -> list[S
     return found
 
 
-def _keys(patterns: np.ndarray) -> np.ndarray:
-    packed = np.ascontiguousarray(np.packbits(patterns, axis=0).T)
-    return packed.view(f"S{packed.shape[1]}")[:, 0]
-
-
 @dataclass(frozen=True)
 class Zeros:
     """The bands in which 0 means missing, except in the patterns that were seen to be measured."""
@@ -54,7 +51,7 @@ class Zeros:
         bands, measured = isolated.copy(), []
         if edges:
             patterns, step, next_step = (np.concatenate(part, axis=-1) for part in zip(*edges, strict=True))
-            keys = _keys(patterns)
+            keys = pattern_keys(patterns)
             for key, first, count in zip(
                 *np.unique(keys, return_index=True, return_counts=True), strict=True
             ):
@@ -73,7 +70,7 @@ class Zeros:
         if not self.bands.all():  # a pixel that is 0 in every band is then left to the collar
             partial &= ~zero.all(axis=0)
         patterns, missing = zero[:, partial], np.zeros_like(zero)
-        missing[:, partial] = patterns & self.bands[:, None] & ~np.isin(_keys(patterns), self.measured)
+        missing[:, partial] = patterns & self.bands[:, None] & ~np.isin(pattern_keys(patterns), self.measured)
         return missing
 
 

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from rsgeo.core.errors import InputError
 from rsgeo.scene import open_scenes
-from rsgeo.scene.dates import date_in
+from rsgeo.scene.sensors.dates import date_in
 from tests.scene.rasters import BGRN, UTM, assert_same, land, open_one, photo, read, whole, write
 
 DAY = datetime.date(2022, 7, 19)

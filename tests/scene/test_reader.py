@@ -106,3 +106,12 @@ def test_another_scenes_stretch(tmp_path, clean, twin):
 def test_a_stretch_that_does_not_fit(scene, change):
     with pytest.raises(InputError, match="not one for the 4 bands"):
         scene.stretched(scene.stretch | change)
+
+
+@pytest.mark.parametrize("profile", [{}, {"crs": None, "transform": None}], ids=["placed", "picture"])
+def test_a_shifted_scene_keeps_its_grid(tmp_path, twin, profile):
+    scene = open_one(write(tmp_path / "a.tif", land(), BGRN, **profile))
+    moved = scene.onto(scene.grid, shift=(2.5, 3))
+    assert moved.grid == scene.grid
+    expected = (twin.bands[:, 3:, 2:-1] + twin.bands[:, 3:, 3:]) / 2
+    np.testing.assert_allclose(whole(moved).bands[:, :-3, :-3], expected, atol=1e-4)

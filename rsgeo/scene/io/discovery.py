@@ -11,12 +11,11 @@ from pathlib import Path
 
 from rsgeo.core.errors import InputError
 from rsgeo.core.redact import redact
-from rsgeo.scene.bands import band_number, split_file_name
-from rsgeo.scene.clouds import is_ancillary, quality_in, word
-from rsgeo.scene.dates import date_in, years_in
 from rsgeo.scene.delivery import Delivery, Failure
-from rsgeo.scene.embeddings import open_tessera
-from rsgeo.scene.gdal import OPTIONAL_DRIVERS, RasterFile
+from rsgeo.scene.io.embeddings import open_tessera
+from rsgeo.scene.io.gdal import OPTIONAL_DRIVERS, RasterFile
+from rsgeo.scene.io.sidecars import Products, images_of
+from rsgeo.scene.io.variables import split_variables
 from rsgeo.scene.locations import (
     RASTER_SUFFIXES,
     Neighbours,
@@ -30,9 +29,10 @@ from rsgeo.scene.locations import (
     subdataset,
     walk,
 )
-from rsgeo.scene.products import Products, images_of
 from rsgeo.scene.raster import Header, Raster
-from rsgeo.scene.variables import split_variables
+from rsgeo.scene.sensors.bands import band_number, split_file_name
+from rsgeo.scene.sensors.clouds import is_ancillary, quality_in, word
+from rsgeo.scene.sensors.dates import date_in, years_in
 
 logger = logging.getLogger(__name__)
 

@@ -12,12 +12,12 @@ from xml.etree import ElementTree
 from rasterio.crs import CRS
 
 from rsgeo.core.errors import InputError
-from rsgeo.scene.clouds import Clouds, is_ancillary
-from rsgeo.scene.dates import counted_date
 from rsgeo.scene.delivery import Delivery
-from rsgeo.scene.gdal import RasterFile
+from rsgeo.scene.io.gdal import RasterFile
 from rsgeo.scene.locations import is_zarr, subdataset
-from rsgeo.scene.raster import OneBand, Raster, View
+from rsgeo.scene.raster import Raster, Subset, View
+from rsgeo.scene.sensors.clouds import Clouds, is_ancillary
+from rsgeo.scene.sensors.dates import counted_date
 
 _COORDINATES = re.compile(r"(?i)lat(itude)?|lon(gitude)?|x|y|time|band|crs|spatial_ref|.*_(bnds|bounds)")
 
@@ -32,7 +32,7 @@ def split_variables(delivery: Delivery) -> list[Delivery]:
     ):
         return [delivery]
     if _is_zarr_3(Path(file.location)):
-        from rsgeo.scene.xarray import open_zarr  # slow to import
+        from rsgeo.scene.io.xarray import open_zarr  # slow to import
 
         return open_zarr(delivery)
     if file.header.bands:
@@ -57,7 +57,7 @@ def split_variables(delivery: Delivery) -> list[Delivery]:
             replace(
                 delivery, date=day, name=f"{delivery.name}_{day or i + 1}" if series[1:] else delivery.name
             ),
-            {name: OneBand(one, i) for name, one in rasters.items() if dates[name] == series},
+            {name: Subset(one, {i: name}) for name, one in rasters.items() if dates[name] == series},
         )
         for i, day in enumerate(series)
     ]

@@ -18,11 +18,11 @@ from torchgeo.datasets.utils import GeoSlice
 from rsgeo.core.errors import InputError
 from rsgeo.core.grid import Grid, thinned_shape
 from rsgeo.scene.delivery import Delivery
-from rsgeo.scene.discovery import Finder
-from rsgeo.scene.headers import check_limits
+from rsgeo.scene.io.discovery import Finder
+from rsgeo.scene.io.headers import check_limits
 from rsgeo.scene.raster import Band, Header, Pixels, Raster
 from rsgeo.scene.regions import Polygons
-from rsgeo.scene.sensors import COLOURS
+from rsgeo.scene.sensors.catalog import COLOURS
 
 _ALWAYS = slice(pd.Timestamp.min, pd.Timestamp.max)
 _QUERYING = threading.RLock()  # TorchGeo shares its open files between threads

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from rasterio.windows import Window
 
-from rsgeo.scene.bands import names_a_band
 from rsgeo.scene.raster import Raster
+from rsgeo.scene.sensors.bands import names_a_band
 
 
 def word(pattern: str) -> re.Pattern[str]:

@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from rsgeo.core.errors import InputError
-from rsgeo.scene.bands import band_number
-from rsgeo.scene.clouds import QUALITIES, Clouds, is_ancillary, quality_in
-from rsgeo.scene.dates import date_in, tagged_date
 from rsgeo.scene.delivery import Delivery
 from rsgeo.scene.locations import RASTER_SUFFIXES, Neighbours, local_file, public_path, read_text, walk
 from rsgeo.scene.raster import Raster, View
+from rsgeo.scene.sensors.bands import band_number
+from rsgeo.scene.sensors.clouds import QUALITIES, Clouds, is_ancillary, quality_in
+from rsgeo.scene.sensors.dates import date_in, tagged_date
 
 _SENTINEL_METADATA = re.compile(r"MTD_MSIL\w+\.xml")
 _NAMED_METADATA = re.compile(r"(.+?)_(?:MTL|(?:3B_\w+_)?metadata(?:_clip)?)\.(?:txt|xml|json)", re.IGNORECASE)

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from rsgeo.core.errors import InputError
-from rsgeo.scene import spectra
 from rsgeo.scene.raster import Band
-from rsgeo.scene.sensors import COLOURS, ROLES, SENSORS, Sensor, common_orders, sensor_in
+from rsgeo.scene.sensors import spectra
+from rsgeo.scene.sensors.catalog import COLOURS, ROLES, SENSORS, Sensor, common_orders, sensor_in
 
 _WORDS = {
     "coastal": r"coastal(?: blue| aerosol)?|ultra blue",

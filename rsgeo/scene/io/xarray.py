@@ -9,13 +9,13 @@ import xarray as xr
 
 from rsgeo.core.errors import InputError
 from rsgeo.core.grid import Grid
-from rsgeo.scene.dates import date_in
 from rsgeo.scene.delivery import Delivery
-from rsgeo.scene.headers import nanometres, placed
+from rsgeo.scene.io.headers import nanometres, placed
+from rsgeo.scene.io.variables import from_variables
 from rsgeo.scene.locations import public_path
 from rsgeo.scene.memory import ArrayRaster, described, number_type
 from rsgeo.scene.raster import Band, Header, Raster
-from rsgeo.scene.variables import from_variables
+from rsgeo.scene.sensors.dates import date_in
 
 _AXES = (("y", "x"), ("latitude", "longitude"), ("lat", "lon"))
 

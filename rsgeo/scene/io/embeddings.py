@@ -9,9 +9,9 @@ import numpy as np
 from rasterio.windows import Window
 
 from rsgeo.core.errors import InputError
-from rsgeo.scene import spectra
-from rsgeo.scene.gdal import RasterFile
+from rsgeo.scene.io.gdal import RasterFile
 from rsgeo.scene.raster import Band, Header, Pixels, Raster, View
+from rsgeo.scene.sensors import spectra
 
 _ALPHAEARTH_AXIS = re.compile(r"A[0-6]\d")
 _AXIS = re.compile(rf"{_ALPHAEARTH_AXIS.pattern}|(?i:tessera|emb(edding)?s?[ _]?\d).*")

@@ -21,9 +21,9 @@ from rasterio.windows import Window
 
 from rsgeo.core.errors import InputError
 from rsgeo.core.grid import thinned_shape
-from rsgeo.scene.headers import needs_rectifying, read_header
+from rsgeo.scene.io.headers import needs_rectifying, read_header
+from rsgeo.scene.io.occupancy import Occupancy, find_occupancy
 from rsgeo.scene.locations import absolute, local_file, public_path
-from rsgeo.scene.occupancy import Occupancy, find_occupancy
 from rsgeo.scene.raster import Pixels, Raster
 
 # GDAL's default is 5% of the machine's memory. This holds a row of windows of an untiled Sentinel-2 stack.
