@@ -23,7 +23,7 @@ Reword = Callable[[str], str]
 
 
 def redact(message: str) -> str:
-    """The engine hides credentials itself, but pip, uv and QGIS's GDAL may not."""
+    """The engine hides credentials itself, but uv and QGIS's GDAL may not."""
     return SECRETS.sub("", message)
 
 

@@ -1,6 +1,6 @@
-"""Install the wheel that the plugin carries into a private environment in the QGIS profile.
+"""Install the wheel that the plugin carries into a private environment.
 
-QGIS's own Python, of any age, only fetches uv. uv then finds or downloads a Python for the engine.
+uv finds or downloads a Python for the engine, so QGIS's own Python may be of any age.
 """
 
 from __future__ import annotations
@@ -10,32 +10,44 @@ import os
 import platform
 import re
 import shutil
-import ssl
 import sys
 from pathlib import Path
 
 from qgis.core import QgsApplication, QgsProcessingException, QgsProcessingFeedback
 
-from . import child
-from .environment import child_environment, proxy_variables
+from . import child, uv
+from .environment import child_environment
 
 WHEELS = Path(__file__).with_name("wheels")
-UV = "uv>=0.14,<0.15"
-PYTHON = ">=3.11,<3.14"
+PYTHON = "3.14"
 ONLY_WHEELS = ("--only-binary=:all:", "--no-binary=antlr4-python3-runtime")
 """A library's newest release may have no wheel for this system, and users have no compiler. The exception is
 plain Python without a wheel; refusing it would bring in release candidates of the packages that need it."""
 MACOS_14 = 23
 """Its kernel's version. To a program built for older systems, macOS gives its own as 10.16."""
 CPU_TORCH_INDEX = "https://download.pytorch.org/whl/cpu"
+VISUAL_CPP = ("vcruntime140.dll", "vcruntime140_1.dll", "msvcp140.dll")
+"""PyTorch and ONNX Runtime load these from Windows. QGIS has its own copies, so they may be missing."""
+VISUAL_CPP_INSTALLER = "https://aka.ms/vs/17/release/vc_redist.x64.exe"
+PARTS = ("engine", "python", "downloads")
+"""The folders that the set-up makes. The user's labels may lie beside them."""
 
 
 def home() -> Path:
+    """The plugin's folder in the QGIS profile."""
     return Path(QgsApplication.qgisSettingsDirPath(), "rsgeo")
 
 
+def _local_home() -> Path:
+    """Windows copies the roaming folder at each login, so gigabytes go to the same place in the local one."""
+    roaming, local = os.environ.get("APPDATA"), os.environ.get("LOCALAPPDATA")
+    if roaming and local and Path(roaming) in home().parents:
+        return local / home().relative_to(roaming)
+    return home()
+
+
 def _environment() -> Path:
-    return home() / "engine"
+    return _local_home() / "engine"
 
 
 def engine_command() -> Path:
@@ -61,31 +73,38 @@ def is_current() -> bool:
     return engine_command().exists() and _receipt().exists() and _receipt().read_text() == _digest()
 
 
-def qgis_python() -> str:
-    """QGIS's interpreter. On Windows and macOS `sys.executable` is QGIS itself."""
-    beside = Path(sys.executable).parent
-    folders = os.pathsep.join(map(str, (Path(sys.prefix, "bin"), sys.prefix, beside, beside / "bin")))
-    for name in ("python3", "python"):
-        if found := shutil.which(name, path=folders):
-            return found
-    raise QgsProcessingException(
-        "QGIS's Python program cannot be found. Install rsgeo yourself, and name its command in the settings."
-    )
+def _can_be_updated() -> bool:
+    """Whether the environment is whole and on the right Python, so that its packages can be reused."""
+    if not engine_command().exists():
+        return False
+    settings = (_environment() / "pyvenv.cfg").read_text(encoding="utf-8")
+    return f"version_info = {PYTHON}" in settings
 
 
-def python_request() -> str:
-    """The Python that uv should find, or a refusal where the engine's libraries are not built."""
+def builds_for_this_computer() -> tuple[str, str]:
+    """The Python that uv should find, and the platform tag of uv's own wheel, as a pattern."""
     system = platform.system()
-    if system == "Darwin" and "ARM64" not in platform.version():  # the kernel's, so Rosetta cannot hide it
-        lacking = "PyTorch is no longer built for Intel Macs"
-    elif system == "Darwin" and int(platform.release().split(".")[0]) < MACOS_14:
-        lacking = "rasterio is built only for macOS 14 and later"
-    elif system == "Windows" and "ARM" in f"{platform.machine()} {platform.processor()}":
-        lacking = "its libraries are not built for Windows on ARM"
-    else:
-        return f"cpython-{PYTHON}-macos-aarch64-none" if system == "Darwin" else PYTHON
-    raise QgsProcessingException(
-        f"The engine cannot be installed on this computer: {lacking}. It needs Linux, Windows on x86-64, "
+    if system == "Darwin":
+        if "ARM64" not in platform.version():  # the kernel's, so Rosetta cannot hide it
+            raise _unsupported("PyTorch is no longer built for Intel Macs")
+        if int(platform.release().split(".")[0]) < MACOS_14:
+            raise _unsupported("rasterio is built only for macOS 14 and later")
+        return f"cpython-{PYTHON}-macos-aarch64-none", r"macosx_\w+_arm64"
+    if system == "Windows":
+        if "ARM" in f"{platform.machine()} {platform.processor()}":
+            raise _unsupported("its libraries are not built for Windows on ARM")
+        if not all(Path(os.environ["SYSTEMROOT"], "System32", name).exists() for name in VISUAL_CPP):
+            raise QgsProcessingException(
+                f"The engine needs Microsoft's Visual C++ runtime. Install it from {VISUAL_CPP_INSTALLER} "
+                "and run the set-up again."
+            )
+        return PYTHON, "win_amd64"
+    return PYTHON, rf"manylinux\w+_{platform.machine()}"
+
+
+def _unsupported(reason: str) -> QgsProcessingException:
+    return QgsProcessingException(
+        f"The engine cannot be installed on this computer: {reason}. It needs Linux, Windows on x86-64, "
         "or macOS 14 or later on Apple silicon."
     )
 
@@ -96,30 +115,17 @@ def _require(finished: child.Finished, failure: str) -> None:
     if finished.status:
         raise QgsProcessingException(
             f"{failure}; the log says why. Check the connection, the proxy in Settings > Options > Network "
-            f"and the free space in {home()}, then run the set-up again. Finished downloads are kept."
+            f"and the free space in {_local_home()}, then run the set-up again. Finished downloads are kept."
         )
 
 
-def _fetch_uv(folder: Path, feedback: QgsProcessingFeedback) -> Path:
-    pip = [qgis_python(), WHEELS / "pip.zip" / "pip", "--quiet", "--disable-pip-version-check"]
-    options = ["--upgrade", "--only-binary=:all:", "--root-user-action=ignore", "--target", folder]
-    if os.name == "nt" and sys.version_info < (3, 10):  # there, pip does not ask Windows for its certificates
-        trusted = ssl.create_default_context().get_ca_certs(binary_form=True)
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        folder.with_suffix(".pem").write_text("".join(map(ssl.DER_cert_to_PEM_cert, trusted)))
-        options += ["--cert", folder.with_suffix(".pem")]
-    # This is QGIS's Python, so it keeps QGIS's variables.
-    variables = {**os.environ, **proxy_variables(), "PYTHONUTF8": "1"}
-    _require(child.run([*pip, "install", *options, UV], variables, feedback), "Downloading uv failed")
-    return folder / "bin" / ("uv.exe" if os.name == "nt" else "uv")
-
-
 def install(feedback: QgsProcessingFeedback, *, gpu: bool, torch_index: str, afresh: bool) -> None:
-    python, wheel, downloads = python_request(), _wheel(), home() / "downloads"
+    (python, platform_tag), wheel = builds_for_this_computer(), _wheel()
+    environment, pythons, downloads = (_local_home() / part for part in PARTS)
     variables = {
         **child_environment(),
         "UV_CACHE_DIR": str(downloads / "cache"),
-        "UV_PYTHON_INSTALL_DIR": str(home() / "python"),
+        "UV_PYTHON_INSTALL_DIR": str(pythons),
         "UV_SYSTEM_CERTS": "1",  # company proxies sign with certificates that only the system knows
         "NO_COLOR": "1",
     }
@@ -129,19 +135,21 @@ def install(feedback: QgsProcessingFeedback, *, gpu: bool, torch_index: str, afr
         feedback.setProgressText(step)
 
     def run_uv(*arguments: object) -> child.Finished:
-        return child.run([uv, *arguments], variables, feedback)
+        return child.run([program, *arguments], variables, feedback)
 
     begin(0, "Downloading the installer")
-    uv = _fetch_uv(downloads / "uv", feedback)
+    program = uv.download(platform_tag, downloads, feedback)
 
     begin(5, "Preparing Python")
     _receipt().unlink(missing_ok=True)
-    # Without its command, the environment is new or half made. With it, an update reuses its packages.
-    if afresh or not engine_command().exists():
-        made = run_uv("venv", "--clear", "--no-project", "--python", python, _environment())
-        _require(made, "Python 3.11, 3.12 or 3.13 could be neither found nor downloaded")
+    if afresh or not _can_be_updated():
+        # An earlier release may have left another Python, or an engine in the roaming profile.
+        for folder in (environment, pythons, *(home() / part for part in PARTS if home() != _local_home())):
+            shutil.rmtree(folder, ignore_errors=True)
+        made = run_uv("venv", "--clear", "--no-project", "--python", python, environment)
+        _require(made, f"Python {PYTHON} could be neither found nor downloaded")
 
-    add = ("pip", "install", "--python", _environment(), *ONLY_WHEELS)
+    add = ("pip", "install", "--python", environment, *ONLY_WHEELS)
     # PyPI's PyTorch brings gigabytes of GPU libraries on Linux, and none on other systems.
     if sys.platform == "linux" and not gpu:
         begin(15, "Installing PyTorch for the CPU")

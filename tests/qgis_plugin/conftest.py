@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -20,10 +21,19 @@ sys.exit("Error: recorded")
 """
 
 
+def pytest_collection_modifyitems(items):
+    """Whatever starts QGIS needs the ZIP."""
+    for item in items:
+        if "plugin_zip" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session")
 def plugin_zip(tmp_path_factory):
     path = tmp_path_factory.mktemp("dist") / "rsgeo_qgis.zip"
-    subprocess.run([sys.executable, Path(__file__).parents[2] / "plugins" / "build_zip.py", path], check=True)
+    script = Path(__file__).parents[2] / "plugins" / "build_zip.py"
+    with_uv = {**os.environ, "PATH": os.pathsep.join([str(ENGINE.parent), os.environ["PATH"]])}
+    subprocess.run([sys.executable, script, path], env=with_uv, check=True)
     return path
 
 

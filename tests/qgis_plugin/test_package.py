@@ -20,7 +20,7 @@ def test_the_zip_fits_the_plugin_repository(plugin_zip):
         names = archive.namelist()
         assert {name.split("/")[0] for name in names} == {"rsgeo_qgis"}
         assert "rsgeo_qgis/LICENSE" in names
-        for inner in [name for name in names if name.endswith((".whl", ".zip"))]:
+        for inner in [name for name in names if name.endswith(".whl")]:
             names += zipfile.ZipFile(archive.open(inner)).namelist()
         assert "rsgeo_cli/main.py" in names
         assert [name for name in names if name.endswith(COMPILED)] == []

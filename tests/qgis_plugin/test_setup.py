@@ -1,9 +1,9 @@
-"""The one-click set-up, with tiny stand-ins for the wheels that are gigabytes. pip and uv are real."""
+"""The one-click set-up, with tiny stand-ins for the wheels that are gigabytes. uv is real."""
 
+import platform
+import re
 import shutil
 import socketserver
-import subprocess
-import sys
 import threading
 import zipfile
 from pathlib import Path
@@ -11,6 +11,9 @@ from pathlib import Path
 import pytest
 
 PYTORCH = ("torch", "torchvision")
+PYTHON = (Path(__file__).parents[2] / ".python-version").read_text().strip()
+WINDOWS = ("Windows", "11", "10.0.26100", "AMD64")
+FACTS = ("system", "release", "version", "machine", "processor")
 
 
 def write_wheel(folder, name, version, needs=()):
@@ -44,70 +47,102 @@ def wheels(qgis_process):
     for stand_in in folder.glob("rsgeo-*.whl"):
         stand_in.unlink()
     aside.rename(real)
-    shutil.rmtree(qgis_process.folder / "rsgeo")
+    shutil.rmtree(qgis_process.folder / "rsgeo", ignore_errors=True)
 
 
 @pytest.mark.parametrize(
     ("facts", "expected"),
     [
-        (("Darwin", "23.6.0", "xnu/RELEASE_ARM64_T6000", "x86_64", "i386"), "-macos-aarch64-none"),  # Rosetta
+        (("Darwin", "23.6.0", "xnu/RELEASE_ARM64_T6000", "x86_64", "i386"), "aarch64.*arm64"),  # Rosetta
         (("Darwin", "22.6.0", "xnu/RELEASE_ARM64_T6000", "arm64", "arm"), "only for macOS 14"),
         (("Darwin", "24.1.0", "xnu/RELEASE_X86_64", "x86_64", "i386"), "Intel Macs"),
-        (("Windows", "11", "10.0.26100", "AMD64", "ARMv8 (64-bit) Family 8"), "Windows on ARM"),
-        (("Windows", "11", "10.0.26100", "AMD64", "Intel64 Family 6"), ">=3.11,<3.14"),
+        ((*WINDOWS, "ARMv8 (64-bit) Family 8"), "Windows on ARM"),
+        (("Linux", "6.1", "", "aarch64", ""), f"^{PYTHON} manylinux.*aarch64"),
     ],
 )
-def test_each_computer_gets_its_python_or_a_refusal(desktop, facts, expected):
-    names = ("system", "release", "version", "machine", "processor")
-    assert expected in desktop.python_request(**dict(zip(names, facts, strict=True)))
+def test_each_computer_gets_its_builds_or_a_refusal(desktop, facts, expected):
+    assert re.search(expected, desktop.builds_for(**dict(zip(FACTS, facts, strict=True))))
 
 
-class SocksIndex(socketserver.StreamRequestHandler):
-    """A SOCKS5 proxy that connects to nothing, and answers the request itself with the server's wheel."""
+def test_windows_needs_the_visual_cpp_runtime(desktop, tmp_path):
+    facts = dict(zip(FACTS, (*WINDOWS, "Intel64 Family 6"), strict=True))
+    desktop.set_variable(name="SYSTEMROOT", value=tmp_path)
+    (tmp_path / "System32").mkdir()
+    for library in ("vcruntime140.dll", "msvcp140.dll", "vcruntime140_1.dll"):
+        assert "Visual C++ runtime" in desktop.builds_for(**facts)
+        (tmp_path / "System32" / library).touch()
+    assert desktop.builds_for(**facts) == f"{PYTHON} win_amd64"
+    desktop.set_variable(name="SYSTEMROOT", value=None)
+
+
+class AlteredIndex(socketserver.StreamRequestHandler):
+    """A SOCKS5 proxy that connects to nothing. It answers each request with a link to the server's wheel."""
 
     def handle(self):
         self.rfile.read(self.rfile.read(2)[1])
         self.wfile.write(b"\5\0")
-        self.rfile.read(self.rfile.read(5)[4] + 2)  # a host name and a port
+        self.rfile.read(4)
+        self.rfile.read(6)  # an IPv4 address and a port
         self.wfile.write(b"\5\0\0\1" + bytes(6))
+        self.server.paths.append(self.rfile.readline().split()[1].decode())
         while self.rfile.readline().strip():
             pass
-        self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + self.server.wheel.read_bytes())
+        page = f'<a href="../../files/{self.server.wheel}#sha256=0">uv</a>'.encode()
+        self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(page), page))
 
 
-def test_the_plugins_pip_downloads_through_a_socks_proxy(plugin_zip, tmp_path):
-    with zipfile.ZipFile(plugin_zip) as archive:
-        pip = Path(archive.extract("rsgeo_qgis/wheels/pip.zip", tmp_path), "pip")
-    with socketserver.TCPServer(("127.0.0.1", 0), SocksIndex) as proxy:
-        proxy.wheel = write_wheel(tmp_path, "tiny", "1.0")
-        threading.Thread(target=proxy.handle_request, daemon=True).start()
-        port = proxy.server_address[1]
-        options = [
-            "--disable-pip-version-check",
-            "--no-index",
-            "--no-cache-dir",
-            "--target",
-            tmp_path / "out",
-        ]
-        command = [
-            sys.executable,
-            "-S",
-            pip,
-            "install",
-            *options,
-            f"http://localhost:{port}/{proxy.wheel.name}",
-        ]
-        subprocess.run(command, env={"http_proxy": f"socks5h://127.0.0.1:{port}"}, check=True)
-    assert (tmp_path / "out" / "tiny.py").exists()
+def test_uv_comes_through_the_proxy_and_is_refused_if_altered(desktop, qgis_process, wheels):
+    write_wheel(wheels, "rsgeo", "1.0")
+    release = (wheels / "uv.txt").read_text().split()[0].replace("==", "-")
+    with socketserver.TCPServer(("127.0.0.1", 0), AlteredIndex) as server:
+        server.paths, server.wheel = [], f"{release}-py3-none-manylinux_2_17_{platform.machine()}.whl"
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        host, port = server.server_address
+        proxy = {"proxyEnabled": True, "proxyType": "Socks5Proxy", "proxyHost": host, "proxyPort": port}
+        desktop.set_settings(values={f"proxy/{key}": value for key, value in proxy.items()})
+        desktop.set_variable(name="RSGEO", value="")
+        index = desktop.set_variable(name="UV_DEFAULT_INDEX", value=f"http://{host}:{port}/simple")
+        try:
+            log = desktop.run(algorithm="rsgeo:setup")["log"]
+        finally:
+            desktop.set_settings(values={"proxy": None})
+            desktop.set_variable(name="UV_DEFAULT_INDEX", value=index)
+            server.shutdown()
+    assert server.paths == ["/simple/uv/", f"/files/{server.wheel}"], log
+    assert "is damaged or was altered" in log and not (qgis_process.folder / "rsgeo" / "downloads").exists()
 
 
-def test_install_check_update_and_failure(qgis_process, wheels, scene, tmp_path):
-    variables = {
-        "RSGEO": "",
-        "UV_DEFAULT_INDEX": write_index(tmp_path / "general", "9.0"),
-        "UV_PYTHON_DOWNLOADS": "never",
-    }
-    fields = {"MODELS": False, "TORCH_INDEX": write_index(tmp_path / "cpu", "2.0+cpu")}
+@pytest.fixture
+def stand_ins(tmp_path):
+    """The variables and fields with which the set-up finds only stand-ins for PyTorch."""
+    settings = tmp_path / "uv.toml"
+    settings.write_text(f'[[index]]\nurl = "{write_index(tmp_path / "general", "9.0")}"\ndefault = true')
+    variables = {"RSGEO": "", "UV_CONFIG_FILE": settings, "UV_PYTHON_DOWNLOADS": "never"}
+    return variables, {"MODELS": False, "TORCH_INDEX": write_index(tmp_path / "cpu", "2.0+cpu")}
+
+
+@pytest.mark.parametrize("roams", [False, True])
+def test_an_engine_on_an_older_python_is_replaced(qgis_process, wheels, stand_ins, tmp_path, roams):
+    variables, fields = stand_ins
+    home = old = qgis_process.folder / "rsgeo"
+    if roams:
+        variables |= {"APPDATA": qgis_process.root, "LOCALAPPDATA": tmp_path / "Local"}
+        home = tmp_path / "Local" / old.relative_to(qgis_process.root)
+    for file in ("engine/bin/rsgeo", "engine/lib/python3.13/torch.py", "python/3.13/bin", "labels/a.gpkg"):
+        (old / file).parent.mkdir(parents=True, exist_ok=True)
+        (old / file).touch()
+    (old / "engine" / "pyvenv.cfg").write_text("implementation = CPython\nversion_info = 3.13.0\n")
+
+    write_wheel(wheels, "rsgeo", "1.0", PYTORCH)
+    log = qgis_process.run("rsgeo:setup", variables, **fields)
+    assert f"ready: rsgeo 1.0 at {home / 'engine' / 'bin' / 'rsgeo'}" in log
+    assert [path.name for path in (home / "engine" / "lib").iterdir()] == [f"python{PYTHON}"]
+    assert not list(old.rglob("*3.13")) and (old / "labels" / "a.gpkg").exists()
+    assert (old / "engine").exists() != roams
+
+
+def test_install_check_update_and_failure(qgis_process, wheels, stand_ins, scene, tmp_path):
+    variables, fields = stand_ins
     home = qgis_process.folder / "rsgeo"
 
     first = write_wheel(wheels, "rsgeo", "1.0", PYTORCH)

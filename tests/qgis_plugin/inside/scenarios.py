@@ -69,13 +69,13 @@ def algorithms():
     }
 
 
-def python_request(**facts):
+def builds_for(**facts):
     """What the set-up makes of a computer that describes itself with these answers of `platform`."""
     from rsgeo_qgis import installer
 
     with mock.patch.multiple(installer.platform, **{name: lambda v=v: v for name, v in facts.items()}):
         try:
-            return installer.python_request()
+            return " ".join(installer.builds_for_this_computer())
         except QgsProcessingException as error:
             return str(error)
 
