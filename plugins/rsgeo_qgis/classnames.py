@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import textwrap
 from pathlib import Path
 
 from .scratch import scratch_file
@@ -12,11 +13,11 @@ PROPERTY = "rsgeo/classes"
 
 
 def typed_lines(text: str) -> list[str]:
-    """Batch mode has room for one line only. So a single line is a list."""
-    lines = text.strip().splitlines()
+    """Indentation makes groups, so it stays. A single line is a list, since batch mode has room for one."""
+    lines = [line.rstrip() for line in text.splitlines() if line.strip()]
     if len(lines) == 1:
-        lines = lines[0].split(";" if ";" in lines[0] else ",")
-    return [line.strip() for line in lines if line.strip()]
+        return list(filter(None, map(str.strip, lines[0].split(";" if ";" in lines[0] else ","))))
+    return textwrap.dedent("\n".join(lines)).splitlines()
 
 
 def is_typed(text: str) -> bool:
@@ -25,8 +26,11 @@ def is_typed(text: str) -> bool:
 
 
 def typed_names(text: str) -> list[str]:
-    names = (line.partition("|")[0].strip() for line in typed_lines(text) if not line.startswith("#"))
-    return list(dict.fromkeys(filter(None, names)))
+    """The names that a label may have. A line with deeper lines under it is a group, and no class."""
+    lines = [line.expandtabs() for line in typed_lines(text) if not line.lstrip().startswith("#")]
+    depths = [len(line) - len(line.lstrip()) for line in lines]
+    leaves = (line for line, depth, below in zip(lines, depths, [*depths[1:], 0]) if below <= depth)
+    return list(dict.fromkeys(filter(None, (line.partition("|")[0].strip() for line in leaves))))
 
 
 def as_file(text: str) -> str:

@@ -9,7 +9,7 @@ from .project import layers_of
 from .scratch import scratch_file
 from .vectors import file_and_table
 
-EDITABLE = ("shots", "review")
+EDITABLE = ("review", "shots")
 
 
 def is_correctable(layer: QgsVectorLayer) -> bool:

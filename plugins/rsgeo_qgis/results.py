@@ -3,27 +3,32 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, Mapping
+from typing import Any, Mapping, Sequence
 
-from qgis.core import Qgis, QgsProject, QgsProviderRegistry, QgsRasterLayer, QgsVectorLayer
+from qgis.core import Qgis, QgsLayerTreeGroup, QgsProject, QgsProviderRegistry, QgsRasterLayer, QgsVectorLayer
 
 from . import styles
+from .corrections import EDITABLE
 from .project import layers_of
 
-BESIDE = (".confidence.tif", ".gpkg", ".png", ".rsgeo")
+BESIDE = (".confidence.tif", ".gpkg", ".png", ".rsgeo", ".probabilities.tif")
 """The endings of the files that are written beside a map."""
 REVIEW_TITLE = """"rank" || '. ' || coalesce("class", "first" || ' or ' || "second" || '?')"""
 
 
-def _tables(geopackage: str, table: str, project: QgsProject) -> list[QgsVectorLayer]:
+def table_layers(geopackage: str, table: str, name: str, project: QgsProject) -> list[QgsVectorLayer]:
     """A table as one layer for each kind of geometry in it, since QGIS draws only one kind a layer."""
     source = f"{geopackage}|layername={table}"
     ogr = QgsProviderRegistry.instance().providerMetadata("ogr")
     kinds = ogr.querySublayers(source, Qgis.SublayerQueryFlag.ResolveGeometryType)
     options = QgsVectorLayer.LayerOptions(project.transformContext())
-    layers = [QgsVectorLayer(uri, table, "ogr", options) for uri in [k.uri() for k in kinds] or [source]]
+    title = f"{name} {'polygons' if table == 'classes' else table}"
+    layers = [QgsVectorLayer(uri, title, "ogr", options) for uri in [k.uri() for k in kinds] or [source]]
     for layer in layers:
-        styles.simplify_form(layer)
+        if table in EDITABLE:
+            styles.simplify_form(layer)
+        if table == "review":
+            layer.setDisplayExpression(REVIEW_TITLE)
     return layers
 
 
@@ -43,28 +48,31 @@ def show(
     name: str,
     files: Mapping[str, Any],
     editable: bool = True,
-    corrected: Path | None = None,
-) -> None:
-    """Gather a map's layers around `classes`, in place of the result whose GeoPackage it corrects."""
-    root = project.layerTreeRoot()
-    if corrected:
-        put_away(project, corrected)
+    tables: Sequence[str] = (),
+) -> QgsLayerTreeGroup:
+    """Gather a map's layers, and further `tables` of its GeoPackage, in a new group around `classes`."""
     styles.style_classes(classes)
-    classes.setName("classes")
-    confidence = QgsRasterLayer(files["confidence"], "confidence")
-    styles.style_confidence(confidence)
-    layers = [confidence]
+    classes.setName(name)
+    shown = [
+        layer
+        for table in (*(EDITABLE if editable else ()), *tables)
+        for layer in table_layers(files["geopackage"], table, name, project)
+    ]
+    hidden = []
+    for kind in ("confidence", "probabilities"):
+        if files.get(kind):
+            hidden.append(QgsRasterLayer(files[kind], f"{name} {kind}"))
+            styles.style_percent(hidden[-1])
+    project.addMapLayers([*shown, *hidden], False)
     if editable:
-        (review,), shots = (_tables(files["geopackage"], table, project) for table in ("review", "shots"))
-        review.setDisplayExpression(REVIEW_TITLE)
-        review.startEditing()
-        layers = [review, *shots, confidence]
-    project.addMapLayers(layers, False)
+        shown[0].startEditing()
 
+    root = project.layerTreeRoot()
     loose = root.findLayer(classes)
     group = root.insertGroup(0, name)
-    for layer in (*layers, classes):
+    for layer in (*shown, *hidden, classes):
         node = group.addLayer(layer)
         node.setExpanded(layer is classes)
-        node.setItemVisibilityChecked(layer is not confidence)
+        node.setItemVisibilityChecked(layer not in hidden)
     loose.parent().removeChildNode(loose)
+    return group

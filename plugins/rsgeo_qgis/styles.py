@@ -23,8 +23,8 @@ from qgis.PyQt.QtGui import QColor
 
 from . import enums
 
-CONFIDENCE_RAMP = {0: "#440154", 25: "#3b528b", 50: "#21918c", 75: "#5ec962", 100: "#fde725"}
-"""Viridis, by percent."""
+PERCENT_RAMP = {0: "#440154", 25: "#3b528b", 50: "#21918c", 75: "#5ec962", 100: "#fde725"}
+"""Viridis."""
 BOOKKEEPING = ("fid", "revision", "rsgeo_row", "agreed")
 GUESSES = ("first", "second", "confidence", "rank")
 
@@ -36,8 +36,8 @@ def style_classes(layer: QgsRasterLayer) -> None:
     layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), 1, classes))
 
 
-def style_confidence(layer: QgsRasterLayer) -> None:
-    stops = [QgsColorRampShader.ColorRampItem(p, QColor(c), f"{p}%") for p, c in CONFIDENCE_RAMP.items()]
+def style_percent(layer: QgsRasterLayer) -> None:
+    stops = [QgsColorRampShader.ColorRampItem(p, QColor(c), f"{p}%") for p, c in PERCENT_RAMP.items()]
     ramp = QgsColorRampShader(0, 100)
     ramp.setColorRampItemList(stops)
     ramp.setSourceColorRamp(ramp.createColorRamp())

@@ -23,7 +23,10 @@ def read(path):
 
 
 def by_name(layers, group):
-    return {layer["name"]: layer for layer in layers if layer["group"] == group}
+    """A group's layers, by what follows the map's name in theirs. The map itself is `classes`."""
+    own = [layer for layer in layers if layer["group"] == group]
+    assert all(layer["name"].startswith(group) for layer in own)
+    return {layer["name"].removeprefix(group).strip() or "classes": layer for layer in own}
 
 
 def test_qgis_process_gives_the_map_of_the_command_line(qgis_process, scene, points, tmp_path):

@@ -103,7 +103,8 @@ class Command(Algorithm):
             return read(parameters, name, context)
         if parameter.type() == "boolean":
             return self.parameterAsBoolean(parameters, name, context)
-        return self.parameterAsString(parameters, name, context).strip()
+        text = self.parameterAsString(parameters, name, context)
+        return text.rstrip() if "\n" in text.strip() else text.strip()  # a list keeps its indentation
 
     def whole_layer(
         self, name: str, parameters: Parameters, context: QgsProcessingContext

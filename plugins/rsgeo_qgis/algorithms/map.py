@@ -238,7 +238,9 @@ class Map(CommandWithClasses):
 
     def show(self, classes: QgsRasterLayer, project: QgsProject, *, name: str, result: Any) -> None:
         (files,) = result["maps"]
-        results.show(classes, project, name=name, files=files, corrected=self.corrected)
+        if self.corrected:
+            results.put_away(project, self.corrected)
+        results.show(classes, project, name=name, files=files)
 
     def processAlgorithm(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
