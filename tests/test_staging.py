@@ -98,9 +98,28 @@ def test_an_input_is_never_a_target(tmp_path, target):
 
 def test_places_that_cannot_be_written_are_found_at_once(tmp_path):
     (tmp_path / "file").touch()
-    for target in (tmp_path / "file" / "map.tif", tmp_path / ("long" * 100)):
+    for target in ("file/map.tif", "long" * 100, f"{'long' * 100}/map.tif", f"{'x' * 250}.tif"):
         with pytest.raises(OutputError, match="Cannot write"):
-            check_targets([target], overwrite=False)
+            check_targets([tmp_path / target], overwrite=False)
+
+
+def test_a_name_that_gdal_cannot_take_is_found_at_once(tmp_path):
+    with pytest.raises(OutputError, match="not UTF-8"):
+        check_targets([tmp_path / "for\udceat" / "map.tif"], overwrite=False)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="These are POSIX permissions")
+def test_private_files_stay_private(tmp_path):
+    for name, mode in (("a", 0o600), ("b", 0o640)):
+        (tmp_path / name).touch(mode)
+        os.utime(tmp_path / name, (0, 0))
+    with staged([tmp_path / name for name in ("a", "b", "new")], overwrite=True) as drafts:
+        assert not drafts[0].parent.stat().st_mode & 0o077
+        for draft in [*drafts, drafts[1].with_name("b.aux.xml")]:
+            draft.write_text("new")
+    modes = {path.name: path.stat().st_mode & 0o777 for path in tmp_path.iterdir()}
+    assert modes == {"a": 0o600, "b": 0o640, "b.aux.xml": 0o640, "new": 0o600}
+    assert (tmp_path / "a").stat().st_mtime > 0
 
 
 def test_a_read_only_folder_is_found_at_once(tmp_path):

@@ -4,6 +4,8 @@ import errno
 import itertools
 import os
 import shutil
+import sqlite3
+import stat
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
@@ -14,6 +16,7 @@ from uuid import uuid4
 
 from filelock import FileLock
 
+from rsgeo.core.databases import check_unlocked, copy_database, is_open
 from rsgeo.core.errors import OutputError
 
 WORKSHOP_PREFIX = ".rsgeo-unfinished-"
@@ -76,8 +79,15 @@ def check_targets(targets: Sequence[Path], *, overwrite: bool, inputs: Sequence[
             if target.is_file():
                 target.replace(target)  # changes nothing, but Windows refuses it for a file that is open
             # Only trying tells: permission bits say nothing of read-only or network drives.
-            with scratch_folder(next(p for p in place.parents if p.exists())):
-                pass
+            there = next(parent for parent in place.parents if parent.exists())
+            with scratch_folder(there) as trial:
+                sidecar(trial / place.relative_to(there), max(SIDECARS, key=len)).mkdir(parents=True)
+            str(place).encode()
+        except UnicodeEncodeError as error:
+            raise OutputError(
+                f"Cannot write {target.absolute()}, as its path is not UTF-8, which GDAL needs. "
+                "Rename it, or choose another `output`."
+            ) from error
         except OSError as error:
             raise write_error(target, error) from error
 
@@ -100,6 +110,7 @@ def staged(
     where scratch files may go too. A sidecar written beside it is published with it. A folder is merged
     into an existing one, so that unrelated files there survive. The first target appears last, so whoever
     sees it finds the others too. An `optional` target need not be made, and its earlier file then goes.
+    A file gets the permissions of the one that it replaces or, if it is new, of the first that is replaced.
     """
     targets = [Path(target) for target in targets]
     check_targets(targets, overwrite=overwrite, inputs=inputs)
@@ -109,6 +120,10 @@ def staged(
             folders = {
                 parent: stack.enter_context(_workshop(parent)) for parent in {p.parent for p in places}
             }
+            if first := next(filter(Path.is_file, places), None):
+                for folder in folders.values():  # the earlier files may be private
+                    with suppress(OSError):  # some disks have no permissions
+                        folder.chmod(folder.stat().st_mode & ~(stat.S_IRWXG | stat.S_IRWXO))
         except OSError as error:
             raise write_error(targets[0], error) from error
         drafts = [folders[place.parent] / place.name for place in places]
@@ -125,11 +140,28 @@ def staged(
                 unmade = place in optional and not draft.exists()
                 prepared = [(draft, place)] if unmade else _prepare_moves(draft, place)
                 moves += [(*move, draft.parent.with_name(uuid4().hex)) for move in prepared]
+            for draft, target, _ in moves:
+                if like := target if target.is_file() else first:
+                    for file in filter(Path.is_file, (sidecar(draft, end) for end in ("", *SIDECARS))):
+                        copy_permissions(like, file)
             # Signals interrupt only the main thread, so Ctrl-C cannot leave half of the set replaced.
             with ThreadPoolExecutor(1) as pool:
                 pool.submit(_publish, moves, drafts, places).result()
         except OSError as error:
             raise write_error(targets[0], error) from error
+
+
+def copy_permissions(source: Path, target: Path) -> None:
+    """Let nobody read `target` who may not read `source`."""
+    earlier = source.stat()
+    with suppress(OSError):  # some disks have no permissions
+        shutil.copystat(source, target)  # unlike copymode, with access control lists
+    os.utime(target)
+    if target.stat().st_gid != earlier.st_gid:
+        try:
+            os.chown(target, -1, earlier.st_gid)
+        except PermissionError:
+            target.chmod(earlier.st_mode & ~stat.S_IRWXG)
 
 
 def _check_free(target: Path, overwrite: bool, inputs: Sequence[Path]) -> None:
@@ -139,6 +171,8 @@ def _check_free(target: Path, overwrite: bool, inputs: Sequence[Path]) -> None:
         raise OutputError(f"{target} already exists. Pass --overwrite, or choose another name with -o.")
     if target.exists() and not (target.is_file() or target.is_dir()):
         raise OutputError(f"{target} is not an ordinary file. Choose another name with -o.")
+    if target.suffix.lower() == ".gpkg" and target.is_file():
+        check_unlocked(target)
 
 
 def _check_not_an_input(target: Path, inputs: Sequence[Path]) -> None:
@@ -193,6 +227,12 @@ def _publish(moves: list[tuple[Path, Path, Path]], drafts: list[Path], places: l
     with _changing, ExitStack() as undo:
         try:
             for draft, target, earlier in moves:
+                if draft.is_file() and is_open(target):
+                    # After a rename, that program's later saves would go into the replaced file.
+                    copy_database(target, earlier)
+                    copy_database(draft, target)
+                    undo.callback(copy_database, earlier, target)
+                    continue
                 for ending in SIDECARS:
                     if sidecar(target, ending).exists():
                         _move(sidecar(target, ending), sidecar(earlier, ending), undo)
@@ -200,7 +240,7 @@ def _publish(moves: list[tuple[Path, Path, Path]], drafts: list[Path], places: l
                 for ending in SIDECARS:
                     if sidecar(draft, ending).exists():
                         _move(sidecar(draft, ending), sidecar(target, ending), undo)
-        except PermissionError as error:  # on Windows, a file that was opened during the run
+        except (PermissionError, sqlite3.DatabaseError) as error:  # opened or locked during the run
             undo.close()
             raise OutputError(
                 f"Cannot replace {target}, as another program holds it or it is protected. The earlier files "

@@ -57,6 +57,7 @@ def check_outputs(
         raise OutputError(f"{path} is a folder. Choose another name with -o.")
     check_geopackage_path(paths.geopackage)
     check_targets(paths.all, overwrite=overwrite, inputs=untouchable(paths, inputs, labels))
+    read_previous(paths.geopackage)
 
 
 def output_path(path: str | Path | None, option: str, *endings: str) -> Path | None:

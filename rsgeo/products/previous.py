@@ -3,7 +3,6 @@
 import json
 import logging
 import sqlite3
-from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -14,8 +13,9 @@ from xml.etree import ElementTree
 import geopandas as gpd
 import xxhash
 
+from rsgeo.core.databases import connect, copy_database
 from rsgeo.core.errors import InputError
-from rsgeo.core.staging import sidecar, staged, unused_name
+from rsgeo.core.staging import copy_permissions, sidecar, staged, unused_name
 from rsgeo.core.tags import FORMAT, tagged_legend
 from rsgeo.vectors.reader import EVERY_ROW
 
@@ -63,7 +63,7 @@ class Previous:
     @cached_property
     def edited(self) -> set[str]:
         """The layers whose content is no longer what rsgeo wrote, by whatever program it was changed."""
-        with _open(self.path) as db:
+        with connect(self.path) as db:
             db.text_factory = lambda text: text.decode(errors="replace")  # other programs can store anything
             return {
                 name
@@ -95,15 +95,15 @@ class Previous:
         return None
 
     def copy_to(self, path: Path) -> None:
-        """SQLite's own copy includes what a running QGIS has saved to the -wal file only."""
-        with _open(self.path) as source, closing(sqlite3.connect(path)) as copy:
-            source.backup(copy)
+        copy_database(self.path, path)
+        with connect(path) as copy:
             copy.execute("PRAGMA journal_mode = DELETE")
 
     def back_up(self, work: str) -> None:
         backup = unused_name(self.path, ".backup-{}.gpkg")
         with staged([backup], overwrite=False) as (draft,):
             self.copy_to(draft)
+            copy_permissions(self.path, draft)
         log.warning("%s held %s. It is kept as %s.", self.path, work, backup.name)
 
     def _last_saved(self) -> str:
@@ -133,11 +133,11 @@ class Previous:
 
 
 def read_previous(path: Path) -> Previous | None:
-    """None unless there is a readable GeoPackage at `path`."""
+    """None if there is no GeoPackage at `path`. One that cannot be read may hold work, and is an error."""
     if not path.is_file():
         return None
     try:
-        with _open(path) as db:
+        with connect(path) as db:
             changed = dict(db.execute("SELECT table_name, last_change FROM gpkg_contents"))
             names = {
                 n for (n,) in db.execute("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
@@ -150,8 +150,12 @@ def read_previous(path: Path) -> Previous | None:
                 for _, document in (db.execute(TAG_DOCUMENTS) if "gpkg_metadata" in names else ())
                 for item in ElementTree.fromstring(document).iter("MDI")
             }
-    except sqlite3.DatabaseError, ElementTree.ParseError:
-        return None
+    except (sqlite3.DatabaseError, ElementTree.ParseError) as error:
+        if getattr(error, "sqlite_errorname", "") in ("SQLITE_NOTADB", "SQLITE_ERROR"):  # or no such table
+            return None
+        raise InputError(
+            f"Cannot read {path}: {error}. Close it in other programs or, if it is damaged, move it away."
+        ) from error
     tables = {name for name in names if not name.startswith(("gpkg_", "rtree_", "sqlite_"))}
     return Previous(path, tags, changed, tables, has_own_styles)
 
@@ -194,7 +198,3 @@ def checksum(db: sqlite3.Connection, layer: str) -> str:
 def timestamp(seconds: float) -> str:
     """A time as GeoPackages write it, which sorts as text."""
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-
-def _open(path: Path) -> closing[sqlite3.Connection]:
-    return closing(sqlite3.connect(path))

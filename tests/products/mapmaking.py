@@ -1,7 +1,7 @@
 """Maps written from given arrays, without a model."""
 
 import sqlite3
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import geopandas as gpd
 import numpy as np
@@ -101,9 +101,15 @@ def contents(folder):
     return {path.name: path.is_file() and path.read_bytes() for path in folder.iterdir()}
 
 
-def run_sql(path, statement):
+@contextmanager
+def opened(path):
     """As a database tool would, unseen by GDAL. The spatial index's triggers name these functions."""
-    with closing(sqlite3.connect(path)) as db, db:
+    with closing(sqlite3.connect(path, autocommit=True)) as db:
         for function in ("ST_IsEmpty", "ST_MinX", "ST_MaxX", "ST_MinY", "ST_MaxY"):
             db.create_function(function, 1, lambda _: 0)
+        yield db
+
+
+def run_sql(path, statement):
+    with opened(path) as db:
         db.execute(statement)

@@ -13,6 +13,7 @@ from PIL import Image
 from rasterio.windows import Window
 
 from rsgeo import OutputError, RsgeoError, assess, sample
+from rsgeo.core import databases
 from rsgeo.core.legend import LandClass
 from rsgeo.products import MapPaths, MapWriter, read_map, read_run
 from tests.products.mapmaking import (
@@ -21,6 +22,7 @@ from tests.products.mapmaking import (
     boxes,
     contents,
     grid_of,
+    opened,
     patches,
     points,
     read,
@@ -261,3 +263,36 @@ def test_edits_made_by_sql_are_kept_aside(tmp_path, statement):
     run_sql(paths.geopackage, statement)
     write_map(paths.classes, CLASSES, overwrite=True)
     assert set(contents(tmp_path)) == {*FILES, "map.backup-1.gpkg"}
+
+
+@pytest.mark.parametrize(
+    ("mode", "lock"), [("DELETE", "EXCLUSIVE"), ("DELETE", "IMMEDIATE"), ("WAL", "IMMEDIATE")]
+)
+def test_a_locked_geopackage_is_not_replaced(tmp_path, monkeypatch, mode, lock):
+    monkeypatch.setattr(databases, "LOCK_WAIT_S", 0)
+    paths, _ = write_map(tmp_path / "map.tif", CLASSES)
+    add_shot(paths)
+    with opened(paths.geopackage) as db, pytest.raises(RsgeoError, match="locked"):
+        db.executescript(f"PRAGMA journal_mode = {mode}; BEGIN {lock}")
+        write_map(paths.classes, CLASSES, overwrite=True)
+    assert len(gpd.read_file(paths.geopackage, layer="shots")) == 1
+
+
+def test_a_program_that_keeps_the_geopackage_open_sees_the_new_map_and_saves_into_it(tmp_path):
+    paths, _ = write_map(tmp_path / "map.tif", CLASSES)
+    paths.geopackage.chmod(0o600)
+    with opened(paths.geopackage) as db:
+        db.executescript("PRAGMA journal_mode = WAL; INSERT INTO shots (class) VALUES ('before')")
+        write_map(paths.classes, np.ones_like(CLASSES), overwrite=True)
+        assert db.execute("SELECT name FROM classes").fetchall() == [("water",)]
+        db.execute("INSERT INTO shots (class) VALUES ('after')")
+    backup = tmp_path / "map.backup-1.gpkg"
+    saved = [gpd.read_file(path, layer="shots")["class"].tolist() for path in (backup, paths.geopackage)]
+    assert saved == [["before"], ["after"]] and backup.stat().st_mode == paths.geopackage.stat().st_mode
+
+
+def test_a_damaged_geopackage_is_not_taken_for_a_missing_one(tmp_path):
+    paths, _ = write_map(tmp_path / "map.tif", CLASSES)
+    paths.geopackage.write_bytes(paths.geopackage.read_bytes()[:50_000])
+    with pytest.raises(RsgeoError, match="move it away"):
+        write_map(paths.classes, CLASSES, overwrite=True)
