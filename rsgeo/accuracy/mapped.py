@@ -14,13 +14,14 @@ import shapely
 from rasterio.windows import Window
 
 from rsgeo import progress
+from rsgeo.core.legend import NO_CLASS
 from rsgeo.core.mapfile import class_indices, open_raster, read_map
 from rsgeo.core.plane import STRIP_PIXELS
 from rsgeo.products import ClassArea, MapPaths
 from rsgeo.products.areas import Ground, tallied_areas
-from rsgeo.products.overlay import NO_CLASS, Overlay
 from rsgeo.products.previous import read_previous
 from rsgeo.vectors import in_pixels, read_vector
+from rsgeo.vectors.overlay import Overlay
 
 SHOT_MARGIN = 3
 """Pixels around a shot in which the map is nearly bound to agree with it."""

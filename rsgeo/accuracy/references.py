@@ -19,14 +19,14 @@ from rsgeo.accuracy.estimates import Estimates, estimate
 from rsgeo.accuracy.mapped import SHOT_MARGIN, Mapped
 from rsgeo.accuracy.metrics import cross_tabulate
 from rsgeo.core.errors import InputError
-from rsgeo.core.legend import Legend, name_key
+from rsgeo.core.legend import NO_CLASS, Legend, name_key
 from rsgeo.core.mapfile import MapFile, class_indices, open_raster, read_map
 from rsgeo.core.staging import same_file
 from rsgeo.labels import find_class_field, label_texts, match_labels, nearest_name
 from rsgeo.labels.matching import as_code
-from rsgeo.products.overlay import NO_CLASS, Overlay
 from rsgeo.scene.regions import is_raster
 from rsgeo.vectors import Source, in_pixels, place, plain_frame, read_vector
+from rsgeo.vectors.overlay import Overlay
 
 MOST_CLASSES = 3000
 DISPUTED = -2

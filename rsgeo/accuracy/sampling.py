@@ -12,9 +12,9 @@ import shapely
 from rsgeo.accuracy import design
 from rsgeo.accuracy.mapped import Mapped
 from rsgeo.core.errors import InputError, in_python_terms
+from rsgeo.core.legend import NO_CLASS
 from rsgeo.core.staging import staged
 from rsgeo.products.geopackage import write_layer
-from rsgeo.products.overlay import NO_CLASS
 from rsgeo.products.paths import check_geopackage_path, output_path
 from rsgeo.products.previous import keep_edits
 from rsgeo.products.styles import labelling_style

@@ -105,7 +105,7 @@ def place(labels: Labels, sites: Sequence[Site], limit: int | None) -> Placed:
             seen = (
                 site if patterns[number].all() else site.on_dates(np.flatnonzero(patterns[number]).tolist())
             )
-            for row, rows, cols in labels.footprints(site.grid, pattern.ravel() == number):
+            for row, rows, cols, _ in labels.footprints(site.grid, pattern.ravel() == number):
                 own.marked.append(Marked(seen, np.column_stack([rows, cols])))
                 own.rows.append(row)
     pictured = usable & labels.table["image"].notna().to_numpy()

@@ -9,6 +9,7 @@ class LandClass:
     """One legend entry. `code` is its value in the GeoTIFF; `descriptions` feed the text encoder.
 
     `group` names the broader class that it belongs to, such as "building" for "dark roof", or is empty.
+    `aliases` are other values by which labels may give it, such as "W" for water.
     `defaults` names the parts that rsgeo chose, "code" or "colour", which give way to any that labels state.
     """
 
@@ -17,6 +18,7 @@ class LandClass:
     colour: tuple[int, int, int]
     descriptions: tuple[str, ...] = ()
     group: str = ""
+    aliases: tuple[str, ...] = ()
     defaults: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
     @property
@@ -41,6 +43,11 @@ def nodata_of(legend: Legend) -> int:
 def is_search(legend: Legend) -> bool:
     """Whether the map is of one class of interest, against everything else."""
     return len(legend) == 2 and name_key(legend[1].name) == OTHER
+
+
+def has_names(legend: Legend) -> bool:
+    """Whether the classes are more than bare numbers."""
+    return any(entry.name != str(entry.code) for entry in legend)
 
 
 def grouped(legend: Legend) -> tuple[Legend, list[int]]:

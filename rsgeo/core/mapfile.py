@@ -10,21 +10,21 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import rasterio
-import rasterio.shutil
-from rasterio.enums import ColorInterp
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
-from rasterio.io import DatasetReader, MemoryFile
+from rasterio.io import DatasetReader
+from rasterio.windows import Window
 
 from rsgeo.core.errors import InputError, in_python_terms
 from rsgeo.core.grid import Grid
 from rsgeo.core.legend import NO_CLASS, LandClass, Legend
+from rsgeo.core.palettes import Swatch, read_palette
 from rsgeo.core.plane import GDAL_CACHE_BYTES
 from rsgeo.core.tags import FORMAT, tagged_legend
+from rsgeo.core.textfile import check_name
 
 if TYPE_CHECKING:
     import geopandas as gpd
@@ -41,7 +41,10 @@ ENDINGS = {
 """How the names end of the files that are written beside a map's GeoTIFF."""
 CONFIDENCE_BAND = "confidence"
 MOST_CLASSES = 2000
-GOLDEN_RATIO = 0.618034
+MARGIN_SHARE = 0.99
+"""Zeros are a margin if so many of them lie at the ends of their rows."""
+STRIP_PIXELS = 2**22
+GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,8 @@ class MapFile:
     """Pixels whose value is not a code in `legend` are unclassified.
 
     `version` is that of the rsgeo that made the map, and None for another program's. `versions` adds its
-    libraries.
+    libraries. `zeros` is the share of pixels in a class 0 that has no name, and so may be unlabelled ground.
+    `has_gaps` says that the raster marks such ground in another way.
     """
 
     path: Path
@@ -58,6 +62,8 @@ class MapFile:
     settings: dict[str, Any] = field(default_factory=dict)
     version: str | None = None
     versions: dict[str, str] = field(default_factory=dict)
+    zeros: float = 0
+    has_gaps: bool = False
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -104,6 +110,7 @@ def read_map(path: str | Path, *, codes: Collection[int] = ()) -> MapFile:
 
 @contextmanager
 def open_raster(path: Path) -> Iterator[DatasetReader]:
+    check_name(path)
     try:
         with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
             source = rasterio.open(path)
@@ -113,6 +120,12 @@ def open_raster(path: Path) -> Iterator[DatasetReader]:
         raise InputError(
             f"{path} cannot be read as a raster. Pass the map's .tif, and check that it was copied whole."
         ) from error
+
+
+def strips(grid: Grid) -> list[Window]:
+    """Windows of whole rows that cover a grid, each small enough to hold in memory."""
+    rows = max(1, STRIP_PIXELS // grid.width)
+    return [Window(0, top, grid.width, min(rows, grid.height - top)) for top in range(0, grid.height, rows)]
 
 
 def class_indices(values: np.ndarray, legend: Legend) -> np.ndarray:
@@ -143,9 +156,12 @@ def _our_map(path: Path, grid: Grid, source: DatasetReader) -> MapFile:
 
 
 def _other_map(path: Path, grid: Grid, source: DatasetReader, known: Collection[int]) -> MapFile:
-    names, found = _names(source), set[int]()
-    for window in grid.windows(2048):
-        values = pd.unique(source.read(1, window=window, masked=True).compressed())
+    palette, found = read_palette(path, source), set[int]()
+    gaps, zeros, outer_zeros = False, 0, 0
+    for window in strips(grid):
+        strip = source.read(1, window=window, masked=True)
+        values = pd.unique(strip.compressed())
+        gaps |= np.ma.is_masked(strip) or not np.isfinite(values).all()
         values = values[np.isfinite(values)]
         found.update(map(int, values[: MOST_CLASSES + 1]))
         if len(found) > MOST_CLASSES or (values != np.round(values)).any():
@@ -153,22 +169,30 @@ def _other_map(path: Path, grid: Grid, source: DatasetReader, known: Collection[
                 f"{path} holds fractions or more than {MOST_CLASSES} different values, so it is not a class "
                 "map. Pass a raster of class numbers."
             )
-    if fills := _fill_values(found) - {*names, *known}:
-        log.info(
-            "%s does not name the value %s, which is taken as nodata.",
-            path,
-            ", ".join(map("{:g}".format, fills)),
-        )
-    if source.nodata is None and 0 not in {*names, *known}:  # as in our maps
+        if 0 in values:
+            is_zero = strip.filled(1) == 0
+            ends = is_zero.argmin(axis=1) + is_zero[:, ::-1].argmin(axis=1)
+            zeros += np.count_nonzero(is_zero)
+            outer_zeros += np.where(is_zero.all(axis=1), grid.width, ends).sum()
+    named = {code for code in found if palette.get(code, Swatch()).name}
+    fills = _fill_values(found) - {*named, *known}
+    gaps |= bool(fills)
+    # An untagged 0 is a class, unless it is only a margin around several, or alone has no name.
+    is_margin = not gaps and len(found) > 2 and outer_zeros > MARGIN_SHARE * zeros
+    if zeros and 0 not in {*named, *known} and (is_margin or len(named) == len(found - fills) - 1 > 1):
         fills.add(0)
-    if not (codes := sorted(found - fills)):
+    if fills:
+        listed = ", ".join(map("{:g}".format, fills))
+        log.info("%s does not name the value %s, which is taken as nodata.", path, listed)
+    if not (codes := sorted(found - fills)) or (codes == [0] and 0 not in {*named, *known}):
         raise InputError(f"{path} holds nothing but nodata. Pass a class map.")
-    colours = source.colormap(1) if source.colorinterp[0] == ColorInterp.palette else {}
-    legend = tuple(
-        LandClass(names.get(code, str(code)), code, colours[code][:3] if code in colours else _colour(i))
-        for i, code in enumerate(codes)
-    )
-    return MapFile(path, grid, legend)
+    legend = []
+    for index, code in enumerate(codes):
+        name, colour = palette.get(code, Swatch())
+        chosen = () if colour else ("colour",)
+        legend.append(LandClass(name or str(code), code, colour or _colour(index), defaults=chosen))
+    share = 0 if 0 in named | fills else zeros / (grid.width * grid.height)
+    return MapFile(path, grid, tuple(legend), zeros=share, has_gaps=gaps)
 
 
 def _fill_values(values: set[int]) -> set[int]:
@@ -181,25 +205,6 @@ def _fill_values(values: set[int]) -> set[int]:
     if len(rest) > 1 and min(rest) >= 0 and max(rest) > 1:
         fills.add(-1)
     return fills & values
-
-
-def _names(source: DatasetReader) -> dict[int, str]:
-    """From an attribute table or category names. rasterio shows neither, but a VRT copy lists both."""
-    with MemoryFile(ext=".vrt") as vrt:
-        rasterio.shutil.copy(source, vrt.name, "VRT")
-        tree = ElementTree.fromstring(vrt.read().decode(errors="replace"))
-    names = {code: item.text for code, item in enumerate(tree.iter("Category"))}
-    columns = list(tree.iter("FieldDefn"))
-    titles = [column.findtext("Name", "").casefold() for column in columns]
-    usages = [column.findtext("Usage") for column in columns]
-    texts = [i for i, column in enumerate(columns) if column.findtext("Type") == "2"]
-    if texts:
-        # GDAL's usage 2 marks the name and 5 the value. Without a value, the row's number is the value.
-        name = usages.index("2") if "2" in usages else texts[0]
-        value = usages.index("5") if "5" in usages else titles.index("value") if "value" in titles else None
-        for number, row in enumerate(tree.iter("Row")):
-            names[number if value is None else int(float(row[value].text or 0))] = row[name].text
-    return {code: name.strip() for code, name in names.items() if name and name.strip()}
 
 
 def _colour(index: int) -> tuple[int, int, int]:

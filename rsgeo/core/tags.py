@@ -23,7 +23,7 @@ def map_tags(legend: Legend, settings: Mapping[str, Any]) -> dict[str, str]:
     """Values are ASCII JSON, which survives TIFF tags, XML and SQLite whatever the names hold."""
     entries = [
         {"name": c.name, "code": int(c.code), "colour": hex_colour(c.colour), "descriptions": c.descriptions}
-        | ({"group": c.group} if c.group else {})
+        | {key: value for key in ("group", "aliases") if (value := getattr(c, key))}
         for c in legend
     ]
     versions = {"rsgeo": rsgeo.__version__, "gdal": rasterio.__gdal_version__}
@@ -40,6 +40,6 @@ def tagged_legend(tags: Mapping[str, str]) -> Legend:
     legend = []
     for entry in json.loads(tags["RSGEO_LEGEND"]):
         red, green, blue = bytes.fromhex(entry["colour"][1:])
-        descriptions, group = tuple(entry["descriptions"]), entry.get("group", "")
-        legend.append(LandClass(entry["name"], int(entry["code"]), (red, green, blue), descriptions, group))
+        texts = tuple(entry["descriptions"]), entry.get("group", ""), tuple(entry.get("aliases", ()))
+        legend.append(LandClass(entry["name"], int(entry["code"]), (red, green, blue), *texts))
     return tuple(legend)

@@ -24,8 +24,15 @@ _END = "\0"
 _COMMENT = re.compile(r"#(?!(\d*|[0-9a-fA-F]{6}) *[\n|])|sep=.?$|```")
 
 
+def check_name(path: str | Path) -> None:
+    """GDAL, and the files that record a run, hold a name only as UTF-8."""
+    if (shown := str(path).encode(errors="replace").decode()) != str(path):
+        raise InputError(f"The name of {shown} is not UTF-8. Rename the file or folder.")
+
+
 def read_text(path: str | Path, max_bytes: int = MAX_BYTES) -> str:
     """The text of a UTF-8 file, with or without a byte-order mark."""
+    check_name(path)
     file = Path(path).expanduser()
     try:
         if file.stat().st_size > max_bytes:

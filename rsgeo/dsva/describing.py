@@ -121,7 +121,7 @@ def _chips(labels: Labels, scene: Scene, size: int) -> Examples:
         return scene.read(Window(int(left), int(top), width, height)).rgb
 
     examples: Examples = {}
-    for feature, rows, cols in labels.footprints(scene.grid):
+    for feature, rows, cols, _ in labels.footprints(scene.grid):
         picks = np.unique(((np.arange(CHIPS_A_FEATURE) + 0.5) / CHIPS_A_FEATURE * len(rows)).astype(int))
         for row, col in zip(rows[picks].tolist(), cols[picks].tolist(), strict=True):
             if scene.read(Window(col, row, 1, 1)).valid.all():

@@ -2,19 +2,24 @@
 
 from rsgeo.labels.classlist import parse_classes, read_classes, read_groups
 from rsgeo.labels.corrections import review_layer, shots_layer
-from rsgeo.labels.dates import OTHER_SCENE
 from rsgeo.labels.fields import find_class_field
 from rsgeo.labels.footprints import Footprint
 from rsgeo.labels.inputs import LabelInput
 from rsgeo.labels.labels import Labels
 from rsgeo.labels.matching import label_texts, match_labels, nearest_name
+from rsgeo.labels.old_map import OldMap, share_legend
 from rsgeo.labels.reader import read_labels
+from rsgeo.labels.unused import Unused
+
+OTHER_SCENE = Unused.OTHER_SCENE
 
 __all__ = [
     "OTHER_SCENE",
     "Footprint",
     "LabelInput",
     "Labels",
+    "OldMap",
+    "Unused",
     "find_class_field",
     "label_texts",
     "match_labels",
@@ -24,5 +29,6 @@ __all__ = [
     "read_groups",
     "read_labels",
     "review_layer",
+    "share_legend",
     "shots_layer",
 ]

@@ -12,13 +12,22 @@ import numpy as np
 
 from rsgeo.core.errors import InputError
 from rsgeo.core.legend import NO_CLASS, LandClass, Legend, name_key
+from rsgeo.core.mapfile import read_map
 from rsgeo.core.textfile import Rows, read_text
 from rsgeo.labels.cells import SYNTAX, read_rows
 from rsgeo.labels.colours import parse_colour
 from rsgeo.labels.corrections import saved_legend
-from rsgeo.labels.entries import Entry, as_entries, make_legend, mappable, with_other
+from rsgeo.labels.entries import (
+    Entry,
+    as_entries,
+    join_namesakes,
+    make_legend,
+    mappable,
+    with_other,
+    without_nodata,
+)
 from rsgeo.labels.headings import HEX, is_value, take_headings
-from rsgeo.labels.matching import as_code, field_key, match_labels, quoted, tidy
+from rsgeo.labels.matching import as_code, match_labels, quoted, tidy
 from rsgeo.labels.rasters import RASTER_SUFFIXES, raster_entries
 from rsgeo.labels.standards import standard_lines
 from rsgeo.labels.styles import colour_map_entries, qml_entries
@@ -35,7 +44,6 @@ _COLOUR_LIKE = re.compile(
     r"|((dark|light) ?)?(red|green|blue|yellow|gr[ae]y|brown|black|white|purple|pink|cyan|magenta)",
     re.I,
 )
-_NODATA = ("nodata", "unclassified", "nodatavalue", "fill")  # all but the first only with a code
 _NUMBER_LIKE = re.compile(r"\d+(\.\d+)+|\d+,\d+")
 
 
@@ -108,7 +116,7 @@ def _parse(lines: Sequence[str], origin: str) -> list[Entry]:
             f"{origin} has only '{entries[0].name[:60]}'. Write one class a line or, if that is one name, "
             "end the line with |."
         )
-    return _without_nodata(entries, origin)
+    return without_nodata(entries, origin)
 
 
 def _read_file(origin: str) -> list[Entry]:
@@ -117,26 +125,20 @@ def _read_file(origin: str) -> list[Entry]:
     if not os.path.isfile(path) and standard_lines(origin):  # noqa: PTH113 (Path's own raises on long names)
         return _parse([origin], origin)
     if suffix in RASTER_SUFFIXES - {".dat", ".asc"}:
-        return _without_nodata(raster_entries(path), origin)
+        return join_namesakes(raster_entries(read_map(path)))
     if suffix == ".gpkg":
-        if legend := saved_legend(Source.parse(path).metadata(), origin):
-            return as_entries(legend)
+        source = Source.parse(path)
+        for layer in source.layers():
+            if legend := saved_legend(source.metadata(layer), origin):
+                return as_entries(legend)
         raise InputError(f"{origin} is not a map that rsgeo made. If it holds labels, give it to --labels.")
     if suffix in SHEET_SUFFIXES:
         rows = next(filter(None, read_sheets(Source.parse(path).path).values()), {})
-        return _without_nodata(_entries(rows, {}, origin), origin)
+        return without_nodata(_entries(rows, {}, origin), origin)
     text = read_text(origin, MAX_BYTES)
     if re.match(r"\s*<(\?xml|!DOCTYPE qgis|qgis)", text):
-        return _without_nodata(qml_entries(text, origin), origin)
+        return without_nodata(qml_entries(text, origin), origin)
     return _parse(text.splitlines(), origin)
-
-
-def _without_nodata(entries: list[Entry], origin: str) -> list[Entry]:
-    """Other programs list their nodata value among the classes."""
-    blank = [e for e in entries if field_key(e.name) in _NODATA[: 1 if e.code is None else None]]
-    if blank:
-        log.info("%s: %s is not a class.", origin, quoted([entry.name for entry in blank]))
-    return [entry for entry in entries if entry not in blank]
 
 
 def _headings(entries: list[Entry]) -> set[Entry]:

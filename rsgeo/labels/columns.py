@@ -74,6 +74,12 @@ def stack(tables: Sequence[gpd.GeoDataFrame]) -> gpd.GeoDataFrame:
     if len(tables) == 1:
         return tables[0].reset_index(drop=True)
     placed = [table for table in tables if table.crs]
+    own = [table.crs for table in placed]
+    if any(crs != own[0] for crs in own) and any(crs.geodetic_crs is None for crs in own):
+        raise InputError(
+            f"The labels are in {quoted(sorted({crs.name for crs in own}))}, and a local grid cannot be "
+            "reprojected. Save them all in the image's CRS."
+        )
     systems = dict.fromkeys([*(table.crs for table in placed), DEGREES] if placed else [])
     crs = next(
         (crs for crs in systems if all(_fits(table, crs) for table in placed)), next(iter(systems), None)

@@ -1,5 +1,6 @@
 """The `shots` and `review` layers: what we write, and what a person has done to them since."""
 
+import json
 import logging
 from collections import Counter
 from typing import Any
@@ -9,18 +10,18 @@ import numpy as np
 import pandas as pd
 
 from rsgeo.core.errors import InputError
-from rsgeo.core.legend import Legend
+from rsgeo.core.legend import LandClass, Legend
 from rsgeo.core.tags import FORMAT, tagged_legend
+from rsgeo.labels.colours import parse_colour
 from rsgeo.labels.columns import OURS, add_typed, label_table, stack
-from rsgeo.labels.labels import OVERRIDE, Labels
+from rsgeo.labels.labels import Labels
 from rsgeo.labels.matching import label_texts
 from rsgeo.labels.stamps import STAMP, Stamps, stamp
+from rsgeo.labels.unused import Unused
 
 log = logging.getLogger(__name__)
 
-SWITCHED_OFF = "switched off; set used to true to use it again"
-UNCONFIRMED = "picked by the model; set source to user to confirm it"
-
+DOCK_FORMAT = 1
 _SHOT_TEXTS = ("class", "source", "used", "note", "override")
 _REVIEW_TEXTS = ("class", "first", "second", "rank")
 _REVIEW_COLUMNS = ("first", "second", "confidence", "rank")
@@ -37,8 +38,9 @@ def shots_layer(
     if labels is not None:
         own = labels.table["note"]
         noted = own.where(own.notna(), pd.Series(notes, dtype=object).reindex(own.index))
+        noted = noted.map(str, na_action="ignore").astype(object)
         # An override is in use too, so that it is switched off as any other row is.
-        tables.append(labels.table.assign(used=np.asarray(used, bool) | (own == OVERRIDE), note=noted))
+        tables.append(labels.table.assign(used=np.asarray(used, bool) | (own == Unused.OVERRIDE), note=noted))
     if picked is not None:
         picks = picked.filter(["class", "used", "note", "geometry"])
         tables.append(picks.assign(source="model", used=picks.get("used", True), revision=0, override=False))
@@ -60,16 +62,30 @@ def review_layer(points: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
 
 
 def saved_legend(metadata: dict[str, str], origin: str) -> Legend | None:
-    """The legend of the map that a GeoPackage belongs to; None if rsgeo did not write it."""
-    if "RSGEO_LEGEND" not in metadata:
-        return None
+    """The legend in a layer's tags: a map's, or that of the dock's labels. None if it has none."""
+    newer = InputError(f"{origin} was written by a newer rsgeo. Upgrade rsgeo to read it.")
     try:
-        if int(metadata.get("RSGEO_FORMAT", FORMAT)) > FORMAT:
-            raise InputError(f"{origin} was written by a newer rsgeo. Upgrade rsgeo to read it.")
-        return tagged_legend(metadata)
+        if "RSGEO_LEGEND" in metadata:
+            if int(metadata.get("RSGEO_FORMAT", FORMAT)) > FORMAT:
+                raise newer
+            return tagged_legend(metadata)
+        if "RSGEO_LIVE" not in metadata:
+            return None
+        dock = json.loads(metadata["RSGEO_LIVE"])
+        if dock["version"] > DOCK_FORMAT:
+            raise newer
+        return (
+            tuple(
+                LandClass(
+                    c["name"], c["code"], parse_colour(c["colour"]), tuple(c["texts"]), c.get("group") or ""
+                )
+                for c in dock["classes"]
+            )
+            or None
+        )
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(
-            f"The legend stored in {origin} is damaged. Export its shots and review layers to a new file."
+            f"The legend stored in {origin} is damaged. Export its labels to a new file."
         ) from error
 
 
@@ -105,12 +121,12 @@ def read_edits(frame: gpd.GeoDataFrame, origin: str) -> tuple[gpd.GeoDataFrame, 
             typed &= ~np.isin(source, ["user", "model"])
         if typed.any():
             add_typed(table, column, frame[column][typed])
-    commented = stamps.was("note", UNCONFIRMED).copy()  # what was kept once stays
+    commented = stamps.was("note", Unused.UNCONFIRMED).copy()  # what was kept once stays
     for column in table.columns.difference([*OURS, "geometry"]):
         commented |= (label_texts(table[column]) != "") & ~stamps.covers(column)
 
     toggled = stamps.changed("used") & stamps.covers("used") & (texts("used") != "")
-    off = np.where(toggled, stamps.was("used", True), stamps.was("note", SWITCHED_OFF))
+    off = np.where(toggled, stamps.was("used", True), stamps.was("note", Unused.SWITCHED_OFF))
     confirmed = stamps.was("source", "model") & ~np.isin(source, ["model", ""])
     if STAMP in frame:
         edited = stamps.moved() | stamps.changed("class") | confirmed | toggled
@@ -127,7 +143,9 @@ def read_edits(frame: gpd.GeoDataFrame, origin: str) -> tuple[gpd.GeoDataFrame, 
     table[STAMP] = frame.get(STAMP)
     table["source"] = np.where(by_model, "model", "user")
     table["revision"] = pd.Series(pd.to_numeric(texts("revision"), errors="coerce")).fillna(0).mask(edited)
-    table["note"] = pd.Series(None, table.index, object).mask(by_model, UNCONFIRMED).mask(off, SWITCHED_OFF)
+    table["note"] = (
+        pd.Series(None, table.index, object).mask(by_model, Unused.UNCONFIRMED).mask(off, Unused.SWITCHED_OFF)
+    )
     picks = Counter(table["class"][by_model & untouched])
     if picks:
         log.info(

@@ -15,7 +15,6 @@ from rsgeo.labels.matching import field_key, label_texts, quoted
 
 log = logging.getLogger(__name__)
 
-OTHER_SCENE = "for another date or scene"
 SAME_SEASON = 45  # days
 
 _DATE_WORDS = r"date|datetime|datum|fecha|acquired"

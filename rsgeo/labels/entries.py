@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 from rsgeo.core.errors import InputError
 from rsgeo.core.legend import OTHER, LandClass, Legend, is_search, name_key
 from rsgeo.labels.colours import Colour, assign_colours
-from rsgeo.labels.matching import quoted
+from rsgeo.labels.matching import field_key, quoted
 
 log = logging.getLogger(__name__)
 
 MAX_CLASSES = 5_000
 MAX_CODE = 65_535
 NEUTRAL = (216, 216, 208)
+_NODATA = ("nodata", "unclassified", "nodatavalue", "fill")  # all but the first only with a code
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Entry:
     colour: Colour | None = None
     descriptions: tuple[str, ...] = ()
     group: str = ""
+    aliases: tuple[str, ...] = ()
     defaults: tuple[str, ...] = ()
 
 
@@ -43,13 +45,31 @@ def make_legend(entries: Sequence[Entry], origin: str) -> Legend:
         texts, [e.colour or (NEUTRAL if name_key(e.name) == OTHER else None) for e in entries]
     )
     return tuple(
-        LandClass(e.name, code, colour, e.descriptions, e.group, e.defaults + _open_parts(e))
+        LandClass(e.name, code, colour, e.descriptions, e.group, e.aliases, e.defaults + _open_parts(e))
         for e, code, colour in zip(entries, _codes(entries, origin), colours, strict=True)
     )
 
 
 def as_entries(legend: Legend) -> list[Entry]:
-    return [Entry(c.name, c.code, c.colour, c.descriptions, c.group, c.defaults) for c in legend]
+    return [Entry(c.name, c.code, c.colour, c.descriptions, c.group, c.aliases, c.defaults) for c in legend]
+
+
+def without_nodata(entries: list[Entry], origin: str) -> list[Entry]:
+    """Other programs list their nodata value among the classes."""
+    blank = [e for e in entries if field_key(e.name) in _NODATA[: 1 if e.code is None else None]]
+    if blank:
+        log.info("%s: %s is not a class.", origin, quoted([entry.name for entry in blank]))
+    return [entry for entry in entries if entry not in blank]
+
+
+def join_namesakes(entries: Sequence[Entry]) -> list[Entry]:
+    """Values that a style or a raster gives one name are one class, with the code of the first."""
+    joined: dict[str, Entry] = {}
+    for entry in entries:
+        if (first := joined.setdefault(name_key(entry.name), entry)) is not entry:
+            aliases = *first.aliases, *entry.aliases, *[str(entry.code)] * (entry.code is not None)
+            joined[name_key(entry.name)] = replace(first, aliases=aliases)
+    return list(joined.values())
 
 
 def with_other(legend: Legend) -> Legend:

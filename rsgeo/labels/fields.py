@@ -93,6 +93,8 @@ def class_fields(table: pd.DataFrame, legend: Legend | None) -> list[str]:
             best = max(shares[name] for name in fitting)
             return _distinct(_best_named([name for name in fitting if shares[name] == best]), texts)
 
+    if "classvalue" in map(field_key, names):  # ArcGIS's other code is not what its maps hold
+        names = [name for name in names if field_key(name) != "classcode"]
     if len(names) > 1:
         names = [name for name in names if not re.fullmatch(_NEVER, field_key(name))]
         names = [name for name in names if name not in numeric or says_class(name)]

@@ -22,7 +22,7 @@ from rsgeo.labels import corrections
 from rsgeo.labels.archives import ARCHIVE_SUFFIXES, unpacked, with_macroclasses
 from rsgeo.labels.fields import class_fields, named_field, says_class
 from rsgeo.labels.matching import MISSPELT, label_texts, match_labels, nearest_name, quoted, tidy
-from rsgeo.labels.rasters import RASTER_SUFFIXES, read_raster_labels
+from rsgeo.labels.rasters import RASTER_SUFFIXES, ClassRaster
 from rsgeo.vectors import NoCoordinates, Source, place, plain_frame, read_vector, touches
 
 log = logging.getLogger(__name__)
@@ -55,12 +55,16 @@ class Layer:
 
 @dataclass(frozen=True, eq=False)
 class Input:
-    """One file, folder or GeoDataFrame. `legend` is that of the earlier map, if it is one."""
+    """One file, folder or GeoDataFrame. `legend` is that of the earlier map, if it is one.
+
+    `class_list` is the legend that a file of labels carries, as the dock's does.
+    """
 
     origin: str
     layers: list[Layer]
     files: tuple[Path, ...] = ()
     legend: Legend | None = None
+    class_list: Legend | None = None
 
     def covers(self, geometries: gpd.GeoSeries) -> np.ndarray:
         """Whether each geometry reaches the area of the earlier map."""
@@ -78,11 +82,23 @@ class Input:
         )
 
 
+def raster_path(given: object) -> Path | None:
+    """The path of an input that is a raster."""
+    is_raster = isinstance(given, str | os.PathLike) and Path(given).suffix.lower() in RASTER_SUFFIXES
+    return Path(str(given)) if is_raster else None
+
+
 def open_inputs(
-    given: LabelInput | Sequence[LabelInput], field: str | None, legend: Legend | None, grids: Sequence[Grid]
+    given: LabelInput | Sequence[LabelInput],
+    field: str | None,
+    legend: Legend | None,
+    grids: Sequence[Grid],
+    *,
+    as_map: bool = False,
 ) -> list[Input]:
+    """A map's GeoPackage gives its labels or, `as_map`, the layer that is named or else its classes."""
     items = list(given) if isinstance(given, list | tuple) else [given]
-    opener = _Opener(field, legend, grids)
+    opener = _Opener(field, legend, grids, as_map)
     inputs: dict[object, list[Input]] = {}  # what is given twice counts once
     for number, item in enumerate(items, 1):
         if isinstance(item, gpd.GeoDataFrame):
@@ -105,6 +121,7 @@ class _Opener:
     field: str | None
     legend: Legend | None
     grids: Sequence[Grid]
+    as_map: bool
 
     def open(self, source: Source) -> list[Input]:
         path, origin, suffix = source.path, str(source.path), source.path.suffix.lower()
@@ -113,8 +130,8 @@ class _Opener:
         if suffix in ARCHIVE_SUFFIXES and source == Source(path):
             with unpacked(path) as folder:
                 return [replace(one, files=(path,)) for one in self._folder(folder, origin)]
-        if suffix in RASTER_SUFFIXES:
-            frame = place(read_raster_labels(path, self.legend), origin, self.grids)
+        if raster_path(path):
+            frame = place(ClassRaster(path, self.legend).features(self.grids), origin, self.grids)
             return [Input(origin, [Layer(frame, origin)], source.files)]
         return [self._vector(source, origin)]
 
@@ -150,12 +167,17 @@ class _Opener:
         saved = corrections.saved_legend(source.metadata(), origin)
         names = source.layers()
         if saved or {"classes", *_EDITED_LAYERS} <= set(names):
-            layers = [read(name) for name in _map_layers(source, names)]
+            chosen = [str(source.layer or "classes")] if self.as_map else _map_layers(source, names)
+            layers = [read(name) for name in chosen]
         elif source.layer is not None or len(names) == 1:
             frame = with_macroclasses(read_vector(source, grids=self.grids, repair=False), source.path)
             layers = [
                 Layer(frame, origin, source.layer if isinstance(source.layer, str) else source.path.stem)
             ]
+            listed = corrections.saved_legend(
+                source.metadata(names[0] if source.layer is None else source.layer), origin
+            )
+            return Input(origin, layers, source.files, class_list=listed)
         else:
             layers = [read(layer.name) for layer in self._choose([read(name, ()) for name in names], origin)]
         return Input(origin, layers, source.files, saved)

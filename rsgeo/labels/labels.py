@@ -14,10 +14,9 @@ from rsgeo.core.pictures import read_image
 from rsgeo.labels import dates
 from rsgeo.labels.footprints import Footprint, cover
 from rsgeo.labels.matching import label_texts, match_labels
+from rsgeo.labels.rasters import is_sample, point_weights
+from rsgeo.labels.unused import Unused
 from rsgeo.vectors import in_pixels, repaired, touches
-
-OVERRIDE = "an override: drawn onto the map, and not learnt from"
-SKIPPED = "skipped"
 
 
 @dataclass(frozen=True)
@@ -25,10 +24,11 @@ class Labels:
     """One row of `table` for each example that a person made or changed, usable or not.
 
     Beside the person's own columns it has `class`, `source`, `revision` (higher is newer), `override`,
-    `image` (the path of an example image) and `note` (why the row does not teach). `indices` gives each
+    `image` (the path of an example image) and `note` (why it is `Unused`). `indices` gives each
     row's place in `legend`, or -1 where it does not teach. `field` is the file's own name for `class`.
     `picks` is the most unchanged model picks that one class had in an earlier map; they are not rows.
-    `origin` names the inputs in messages.
+    `origin` names the inputs in messages. `holds` [rows, scenes] is false where the imagery shows that a
+    label's ground has changed.
     """
 
     legend: Legend
@@ -38,6 +38,7 @@ class Labels:
     field: str = "class"
     picks: int = 0
     origin: str = "the labels"
+    holds: np.ndarray | None = None
 
     @property
     def dated(self) -> np.ndarray:
@@ -45,9 +46,14 @@ class Labels:
         return dates.when(self.table) != ""
 
     @property
+    def sampled(self) -> np.ndarray:
+        """Whether each row is a multipoint that samples one class of a raster, and not a person's clicks."""
+        return is_sample(self.table)
+
+    @property
     def overrides(self) -> gpd.GeoDataFrame:
         """The polygons to draw onto the map, oldest first, by row. `index` is the place in the legend."""
-        rows = self.table[self.table["note"] == OVERRIDE].sort_values("revision", kind="stable")
+        rows = self.table[self.table["note"] == Unused.OVERRIDE].sort_values("revision", kind="stable")
         indices = match_labels(label_texts(rows["class"]), self.legend)
         shapes = repaired(rows.geometry.to_numpy())
         return gpd.GeoDataFrame({"index": indices}, rows.index, geometry=shapes, crs=rows.crs)
@@ -55,7 +61,7 @@ class Labels:
     @property
     def skipped(self) -> gpd.GeoSeries:
         """The places that a person could not judge."""
-        return self.table.geometry[self.table["note"] == SKIPPED]
+        return self.table.geometry[self.table["note"] == Unused.SKIPPED]
 
     def scene_matrix(
         self, scenes: Sequence[tuple[str, dt.date | None]], grids: Sequence[Grid] = ()
@@ -67,11 +73,12 @@ class Labels:
         """
         reached = np.ones((len(self.table), len(scenes)), bool)
         dated = self.dated
+        holds = reached.copy() if self.holds is None else self.holds
         if not dated.any():
-            return reached
+            return holds
         for scene, grid in enumerate(grids):
             reached[dated, scene] = touches(self.table.geometry[dated], grid)
-        return dates.scene_matrix(self.table, self.indices, scenes, reached, self.origin)
+        return holds & dates.scene_matrix(self.table, self.indices, scenes, reached, self.origin)
 
     def footprints(self, grid: Grid, rows: np.ndarray | None = None) -> list[Footprint]:
         """The pixels of each usable row that is on the grid, thinned evenly where they are very many.
@@ -82,7 +89,8 @@ class Labels:
         geometries[self.indices < 0] = None
         if rows is not None:
             geometries[~rows] = None
-        return cover(geometries, grid.shape, self.indices, self.table["revision"].to_numpy(int))
+        revisions = self.table["revision"].to_numpy(int)
+        return cover(geometries, grid.shape, self.indices, revisions, point_weights(self.table, grid))
 
     def read_image(self, row: int) -> np.ndarray:
         """A row's example image as uint8 [H, W, 3]."""

@@ -3,11 +3,12 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
 
+from rsgeo.core.errors import InputError
 from rsgeo.core.legend import Legend, is_search, name_key
 from rsgeo.core.textfile import INVISIBLE
 
@@ -60,9 +61,20 @@ def match_labels(texts: np.ndarray, legend: Legend) -> np.ndarray:
     known: dict[str, int] = {}
     if is_search(legend):
         known = dict.fromkeys(_THE_CLASS, 0) | {key: 1 for key in keys if is_the_rest(key, legend[0].name)}
+    known |= {name_key(alias): index for index, entry in enumerate(legend) for alias in entry.aliases}
     for form in ("{code} {name}", "{code}", "{name}"):
         known |= {form.format(code=c.code, name=name_key(c.name)): i for i, c in enumerate(legend)}
     return np.array([known.get(key, -1) for key in keys], dtype=int)[positions]
+
+
+def refuse_shifted(texts: Collection[str], legend: Legend, origin: str) -> None:
+    """Codes that count from 0 would match a legend that counts from 1, each with the wrong class."""
+    from_one = sorted(entry.code for entry in legend) == list(range(1, len(legend) + 1))
+    if from_one and not is_search(legend) and "0" in texts and str(len(legend)) not in texts:
+        raise InputError(
+            f"{origin} has the value 0 but not {len(legend)}, so it may count from 0 where the classes count "
+            f"from 1. Give the classes its codes, as in '{legend[0].name} | 0', or make 0 its nodata."
+        )
 
 
 def nearest_name(text: str, legend: Legend, cutoff: float = 0.0) -> str | None:

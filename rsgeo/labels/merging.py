@@ -51,7 +51,7 @@ def merge(inputs: Sequence[Input], field: str | None, legend: Legend | None) -> 
             carried.add(layer)
         elif len(frame):
             alike[frozenset(frame.columns)].append(layer)
-        elif inputs[number].files:
+        elif inputs[number].files and not inputs[number].class_list:
             if all(other.frame.empty for other in numbers):
                 raise InputError(f"{layer.origin} has no features. Add examples and save the edits.")
             log.warning("%s has no features.", layer.origin)

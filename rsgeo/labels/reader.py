@@ -16,11 +16,12 @@ from rsgeo.core.legend import Legend, name_key
 from rsgeo.labels.disputes import contested
 from rsgeo.labels.entries import mappable, with_other
 from rsgeo.labels.inputs import LabelInput, open_inputs
-from rsgeo.labels.labels import OVERRIDE, SKIPPED, Labels
+from rsgeo.labels.labels import Labels
 from rsgeo.labels.matching import as_code, match_labels, quoted
 from rsgeo.labels.merging import merge, without_copies
 from rsgeo.labels.stated import with_stated
 from rsgeo.labels.unlisted import extend_legend, join_legends, refuse_unlisted
+from rsgeo.labels.unused import Unused
 from rsgeo.vectors import repaired
 
 log = logging.getLogger(__name__)
@@ -46,18 +47,18 @@ def read_labels(
     origin = " and ".join(given.origin for given in opened[:2]) or "the empty list"
     origin += f" and {len(opened) - 2:,} more" * (len(opened) > 2)
     is_map = np.array([given.legend is not None for given in opened], bool)
-    saved = join_legends([saved, *(given.legend for given in opened)], origin)
+    saved = join_legends([saved, *(given.legend or given.class_list for given in opened)], origin)
     merged = merge(opened, field, legend or saved)
 
     texts = merged.table["class"].to_numpy(object)
     notes = merged.table["note"].to_numpy(object, na_value=None, copy=True)
-    _rule_out(notes, texts == "", "no class")
+    _rule_out(notes, texts == "", Unused.NO_CLASS)
     skips = [text for text in pd.unique(texts) if text.casefold() in _SKIPS]
-    _rule_out(notes, np.isin(texts, skips) & (match_labels(texts, legend or saved) < 0), SKIPPED)
+    _rule_out(notes, np.isin(texts, skips) & (match_labels(texts, legend or saved) < 0), Unused.SKIPPED)
     if (texts == "").all() and not is_map.any() and (len(texts) or not (legend or saved)):
         raise InputError(f"There are no labels in {origin}. Fill in the field '{merged.field}'.")
     dimensions = shapely.get_dimensions(repaired(merged.table.geometry.to_numpy()))
-    _rule_out(notes, merged.table["image"].isna().to_numpy() & (dimensions < 0), "no geometry")
+    _rule_out(notes, merged.table["image"].isna().to_numpy() & (dimensions < 0), Unused.NO_GEOMETRY)
     # A class dropped from the list since the last map keeps its rows; only a new name can be a stray.
     wanted, fresh = pd.isna(notes), merged.table["revision"].isna().to_numpy()
     if not wanted.any() and not (legend or saved):
@@ -68,7 +69,7 @@ def read_labels(
         )
     indices = match_labels(texts, legend)
     refuse_unlisted(texts[wanted & fresh & (indices < 0)], legend, origin)
-    _rule_out(notes, indices < 0, "its class is not in the list")
+    _rule_out(notes, indices < 0, Unused.UNLISTED)
     names = np.where(indices >= 0, np.array([entry.name for entry in legend], object)[indices], texts)
     renamed = {(text, name) for text, name in set(zip(texts, names, strict=True)) if text != name}
     if renamed := {
@@ -85,7 +86,7 @@ def read_labels(
     table["revision"] = _revisions(table["revision"].to_numpy(float), merged.carried[kept])
     images = _check_places(table, indices, notes, dimensions[kept] == 2, grids)
     table["note"] = pd.Series(notes, dtype=object)
-    if counts := Counter(note for note in notes if note not in (None, OVERRIDE, SKIPPED)):
+    if counts := Counter(note for note in notes if note not in (None, Unused.OVERRIDE, Unused.SKIPPED)):
         reasons = ", ".join(f"{count:,} ({note})" for note, count in counts.items())
         if not is_map.any() and counts.total() == len(table):
             raise InputError(f"No row of {origin} can be used: {reasons}. Mend them and save the edits.")
@@ -96,7 +97,7 @@ def read_labels(
     )
 
 
-def _rule_out(notes: np.ndarray, rows: np.ndarray, note: str) -> None:
+def _rule_out(notes: np.ndarray, rows: np.ndarray, note: Unused) -> None:
     notes[rows & pd.isna(notes)] = note
 
 
@@ -119,11 +120,11 @@ def _check_places(
     images = [Path(image) for image in table["image"].to_numpy()[pictured]]
     lost = pictured.copy()
     lost[pictured] = [not image.is_file() for image in images]
-    _rule_out(notes, lost, "its image file is missing")
+    _rule_out(notes, lost, Unused.NO_IMAGE)
     marked = table["override"].to_numpy(bool)
-    _rule_out(notes, marked & is_area, OVERRIDE)
-    _rule_out(notes, marked, "marked as an override, which only a polygon can be")
+    _rule_out(notes, marked & is_area, Unused.OVERRIDE)
+    _rule_out(notes, marked, Unused.OVERRIDE_WITHOUT_AREA)
     superseded, tied = contested(table, np.where(pd.isna(notes) & ~pictured, indices, -1), grids)
-    _rule_out(notes, superseded, "a newer label gives this spot another class")
-    _rule_out(notes, tied, "another label gives this spot another class")
+    _rule_out(notes, superseded, Unused.SUPERSEDED)
+    _rule_out(notes, tied, Unused.DISPUTED)
     return images

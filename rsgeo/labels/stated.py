@@ -37,7 +37,8 @@ def with_stated(legend: Legend, table: pd.DataFrame, indices: np.ndarray, origin
 
     codes: dict[int, int | None] = {}
     fixed = {entry.code: index for index, entry in enumerate(legend) if "code" not in entry.defaults}
-    for key in sorted(fields, key=lambda key: field_rank(key.removeprefix("user"))):
+    # ArcGIS writes `Classvalue` into its maps, and keeps a `Classcode` of its own beside it.
+    for key in sorted(fields, key=lambda key: (field_rank(key.removeprefix("user")), "value" not in key)):
         # A serial number also gives each class one value, where each has one label.
         if says_class(key) or (repeated and re.fullmatch(_MAY_BE_CODE, key)):
             found = {i: as_code(text) for i, text in by_class(key).items() if "code" in legend[i].defaults}
@@ -62,5 +63,5 @@ def with_stated(legend: Legend, table: pd.DataFrame, indices: np.ndarray, origin
     for index, entry in enumerate(legend):
         code = codes.get(index) if "code" in entry.defaults else entry.code
         colour = colours.get(index) if "colour" in entry.defaults else entry.colour
-        entries.append(Entry(entry.name, code, colour, entry.descriptions, entry.group))
+        entries.append(Entry(entry.name, code, colour, entry.descriptions, entry.group, entry.aliases))
     return make_legend(entries, origin)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from xml.etree import ElementTree
 
 from rsgeo.core.errors import InputError
+from rsgeo.core.palettes import qml_palette, without_code
 from rsgeo.labels.colours import parse_colour
-from rsgeo.labels.entries import Entry
+from rsgeo.labels.entries import Entry, join_namesakes
 from rsgeo.labels.matching import as_code, tidy
 
 _COLOUR_MAP_LINE = re.compile(
@@ -19,11 +20,8 @@ def qml_entries(text: str, origin: str) -> list[Entry]:
     """The classes of a paletted or pseudocolour raster, or of a categorised vector layer."""
     try:
         root = ElementTree.fromstring(text.strip())
-        items = [*root.iter("paletteEntry"), *root.iterfind(".//colorrampshader/item")]
         entries = [
-            _entry(item.get("value", ""), item.get("label", ""), item.get("color"))
-            for item in items
-            if item.get("alpha") != "0"
+            Entry(name or str(code), code, colour) for code, (name, colour) in qml_palette(root).items()
         ]
         colours = {
             symbol.get("name"): option.get("value") or option.get("v")
@@ -32,20 +30,22 @@ def qml_entries(text: str, origin: str) -> list[Entry]:
             if (option.get("name") or option.get("k")) in ("color", "line_color")
         }
         for item in root.iterfind(".//renderer-v2/categories/category"):
-            value, label, colour = (
-                item.get("value", ""),
-                item.get("label", ""),
-                colours.get(item.get("symbol")),
-            )
-            if as_code(value) is not None:
-                entries.append(_entry(value, label, colour))
-            elif tidy(value) not in ("", "NULL"):  # labels hold the value, so that is the name
-                entries.append(Entry(tidy(value), None, parse_colour(colour) if colour else None))
+            label, colour = tidy(item.get("label", "")), colours.get(item.get("symbol"))
+            # A merged category lists its values inside it.
+            values = [tidy(part.get("value", "")) for part in item.findall("val") or [item]]
+            for value in (value for value in values if value not in ("", "NULL")):
+                if as_code(value) is not None:
+                    entries.append(_entry(value, label, colour))
+                else:
+                    aliases = (value,) if label and label != value else ()
+                    entries.append(
+                        Entry(label or value, None, parse_colour(colour) if colour else None, aliases=aliases)
+                    )
     except (ElementTree.ParseError, ValueError) as error:
         raise InputError(f"Cannot read {origin} as a QGIS style of classes: {error}.") from error
     if not entries:
         raise InputError(f"{origin} has no classes. Save the style of a paletted or categorised layer.")
-    return entries
+    return join_namesakes(entries)
 
 
 def colour_map_entries(lines: Sequence[str], origin: str) -> list[Entry]:
@@ -72,6 +72,4 @@ def colour_map_entries(lines: Sequence[str], origin: str) -> list[Entry]:
 def _entry(value: str, label: str, colour: str | None) -> Entry:
     if (code := as_code(value)) is None:
         raise ValueError(f"the value '{value}' is not a whole number, so it is no class code")
-    name = re.sub(rf"^{code}\s*[-–:=.)]?\s+", "", tidy(label))
-    name = name if name and as_code(name) is None else str(code)
-    return Entry(name, code, parse_colour(colour) if colour else None)
+    return Entry(without_code(tidy(label), code) or str(code), code, parse_colour(colour) if colour else None)

@@ -46,12 +46,21 @@ def _with_crs(frame: gpd.GeoDataFrame, origin: object, grids: Sequence[Grid]) ->
     corners = corners[~np.isnan(corners).any(axis=1)]
     fits_degrees = not len(corners) or np.median(corners.max(axis=1)) <= 360
     undefined = frame.crs is None or frame.crs.name.lower().startswith("undefined")
+    guesses = [pyproj.CRS.from_user_input(grid.crs) for grid in grids if grid.crs]
+    if not undefined and guesses and frame.crs not in guesses and len(corners):
+        # Nothing can be reprojected to or from a local grid, but the numbers may be the image's own.
+        is_local = all(crs.geodetic_crs is None for crs in guesses)
+        if is_local and frame.crs.is_geographic and fits_degrees:
+            raise InputError(
+                f"{origin} is in degrees, but the image is on a local grid with no place on Earth. "
+                "Draw it on the image, and save it as a GeoPackage in the image's CRS."
+            )
+        undefined = is_local or frame.crs.geodetic_crs is None
     if not undefined and (fits_degrees or not frame.crs.is_geographic):
         return frame
     frame = frame.set_crs(None, allow_override=True)
-    if not len(corners) or not any(grid.crs for grid in grids):
+    if not len(corners) or not guesses:
         return frame
-    guesses = [pyproj.CRS.from_user_input(grid.crs) for grid in grids if grid.crs]
     for crs in dict.fromkeys(guesses + [DEGREES] * bool(fits_degrees)):
         placed = frame.set_crs(crs)
         if _on_image(placed.geometry, grids):

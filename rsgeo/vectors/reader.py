@@ -25,6 +25,7 @@ from rsgeo.vectors.tables import read_table
 EVERY_ROW = "1=1"
 """QGIS can leave a GeoPackage's stored row count too low, and without a filter only so many rows are read."""
 _KML_DISPLAY_FIELDS = ["altitudeMode", "tessellate", "extrude", "visibility", "drawOrder", "icon", "snippet"]
+_EXACT_IN_FLOAT = 2**53
 _NULLABLE = {"bool": "boolean", "int16": "Int16", "int32": "Int32", "int64": "Int64"}
 
 
@@ -99,6 +100,13 @@ def _read_layer(path: Path, layer: str | int, subset: str | None = None) -> gpd.
         raise InputError(f"Layer {layer} of {path} has no geometry. Name another layer.")
     # Whole numbers and booleans arrive as floats when any is null, and would be written back so.
     kinds = dict(zip(info["fields"], info["dtypes"], strict=True))
+    rounded = [n for n, kind in kinds.items() if kind == "int64" and frame[n].abs().max() >= _EXACT_IN_FLOAT]
+    if rounded:
+        with reading(path):
+            _, exact = pyogrio.read_arrow(
+                path, layer=layer, where=where, columns=rounded, read_geometry=False
+            )
+        frame = frame.assign(**{name: pd.array(exact[name].to_pylist(), "Int64") for name in rounded})
     return frame.astype({name: _NULLABLE[kind] for name, kind in kinds.items() if kind in _NULLABLE})
 
 

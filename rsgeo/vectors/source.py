@@ -11,6 +11,7 @@ import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from rsgeo.core.errors import InputError
+from rsgeo.core.textfile import check_name
 
 MAX_FEATURES = 1_000_000
 SHEET_SUFFIXES = {".xlsx", ".xlsm", ".xls", ".ods"}
@@ -37,6 +38,7 @@ class Source:
     def parse(cls, text: str | Path) -> Source:
         name, *parts = re.split(r"\|(?=(?:layername|layerid|subset|geometrytype)=)", str(text))
         options = dict(part.split("=", 1) for part in parts)
+        check_name(text)
         path = Path(name).expanduser()
         if not path.exists():
             raise InputError(f"{name} does not exist. Give the path of a file on this computer.")
@@ -58,16 +60,17 @@ class Source:
             return [""]
         return list(spatial_layers(self.path))
 
-    def metadata(self) -> dict[str, str]:
-        """The tags that rsgeo puts on the `classes` layer of a map's GeoPackage."""
-        if self.path.suffix.lower() != ".gpkg" or "classes" not in self.layers():
+    def metadata(self, layer: str | int = "classes") -> dict[str, str]:
+        """The tags on a GeoPackage's layer. A map has its own on `classes`."""
+        if self.path.suffix.lower() != ".gpkg" or (isinstance(layer, str) and layer not in self.layers()):
             return {}
         with reading(self.path):
-            return pyogrio.read_info(self.path, layer="classes")["layer_metadata"] or {}
+            return pyogrio.read_info(self.path, layer=layer)["layer_metadata"] or {}
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
+    check_name(path)
     if "!" in str(path) or ";" in path.name:  # pyogrio takes them for the syntax of archives and URLs
         raise InputError(f"Cannot read {path}, because of the ! or ; in its path. Rename the file or folder.")
     try:

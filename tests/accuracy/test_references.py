@@ -160,13 +160,13 @@ def test_a_map_is_no_reference_for_itself(tmp_path, land):
     ("values", "dtype", "classes"),
     [
         ([1, 2, -999], "int16", [1, 2]),
-        ([0, 1, 255], "uint8", [1]),
+        ([0, 1, 255], "uint8", [0, 1]),
         ([1, 2, -1, 9999], "int32", [1, 2]),
         ([111, 523, 999], "uint16", [111, 523]),
         ([1, 2, np.finfo("float32").min], "float32", [1, 2]),
-        ([0, 255], "uint8", [255]),
+        ([0, 255], "uint8", [0, 255]),
         ([85, 170, 255], "uint8", [85, 170, 255]),
-        ([-1, 0, 1], "int8", [-1, 1]),
+        ([-1, 0, 1], "int8", [-1, 0, 1]),
     ],
 )
 def test_untagged_fill_is_no_class(tmp_path, values, dtype, classes):

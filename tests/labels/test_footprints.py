@@ -10,7 +10,13 @@ from rsgeo.vectors import repaired
 
 def pixels(shapes, classes=None, revisions=None, shape=(30, 40)):
     zeros = [0] * len(shapes)
-    found = cover(repaired(np.array(shapes)), shape, np.array(classes or zeros), np.array(revisions or zeros))
+    found = cover(
+        repaired(np.array(shapes)),
+        shape,
+        np.array(classes or zeros),
+        np.array(revisions or zeros),
+        np.ones(len(shapes)),
+    )
     return {f.row: set(zip(f.rows.tolist(), f.cols.tolist(), strict=True)) for f in found}
 
 
@@ -67,3 +73,12 @@ def test_a_shared_pixel_goes_to_the_newer_then_the_smaller(caplog):
     assert "overlap on 1 pixels" in caplog.text
     assert pixels([lake, island], [0, 1], [2, 1]) == {0: {(0, 0), (0, 1), (0, 2)}}
     assert pixels([box(0, 0, 2, 1), box(1, 0, 3, 1)], [0, 1]) == {0: {(0, 0)}, 1: {(0, 2)}}
+
+
+def test_a_thinned_polygon_keeps_its_area_and_yields_its_overlap():
+    shapes, ones = np.array([box(0, 0, 1024, 1024), box(0, 0, 512, 512), Point(3, 3)]), np.ones(3)
+    large, _, point = cover(shapes, (2000, 2000), np.arange(3), ones, ones)
+    assert (large.area, point.area) == (3 * 512**2, 1)
+    assert np.maximum(large.rows, large.cols).min() >= 512
+    for places in large.rows, large.cols:  # no place within a coarser grid's cells is favoured
+        assert np.allclose(np.bincount(places % 8) / len(places), 1 / 8, atol=0.01)

@@ -1,8 +1,10 @@
 """Labels and legends as other programs write them."""
 
 import json
+import os
 import shutil
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -268,3 +270,61 @@ def test_degrees_and_minutes(tmp_path):
     (tmp_path / "a.csv").write_text("class;lon;lat\na;54°30'36\"W;25°15.6'S\nb;E 16,5°;50.25 N\n")
     points = read_labels(tmp_path / "a.csv").table.geometry
     assert shapely.get_coordinates(points) == pytest.approx(np.array([[-54.51, -25.26], [16.5, 50.25]]))
+
+
+def test_merged_and_text_categories(tmp_path, points):
+    (tmp_path / "a.qml").write_text("""<qgis><renderer-v2><categories><category value="W" label="water"/>
+<category label="forest"><val value="2"/><val value="3"/></category></categories></renderer-v2></qgis>""")
+    legend = read_classes(tmp_path / "a.qml")
+    assert codes(legend) == {"water": 1, "forest": 2}
+    assert list(read_labels(points(PIXELS[:3], class_=["3", "W", "2"]), legend=legend).indices) == [1, 0, 1]
+
+
+def test_a_discrete_ramp_has_no_last_bound(tmp_path):
+    items = (
+        f'<item value="{v}" label="{n}" color="#010203"/>'
+        for v, n in zip([1, 2.5, "inf"], "abc", strict=True)
+    )
+    (tmp_path / "a.qml").write_text(
+        f'<qgis><colorrampshader colorRampType="DISCRETE">{"".join(items)}</colorrampshader></qgis>'
+    )
+    assert codes(read_classes(tmp_path / "a.qml")) == {"a": 1, "b": 2, "c": 3}
+
+
+@pytest.mark.parametrize("named", [True, False])
+@pytest.mark.parametrize("own_codes", [["1", "2", "1", "3"], ["1", "2", "3", "4"], ["W", "F", "W", "U"]])
+def test_arcgis_samples_keep_their_class_values(points, own_codes, named):
+    names = ["water", "forest", "water", "road"]
+    frame = points(
+        PIXELS, Classcode=own_codes, Classname=names if named else None, Classvalue=[30, 10, 30, 20]
+    )
+    labels = read_labels(frame)
+    assert [labels.legend[index].code for index in labels.indices] == [30, 10, 30, 20]
+
+
+def test_the_docks_labels_bring_their_class_list(tmp_path, points):
+    classes = [
+        {"name": n, "code": c, "colour": "#010203", "texts": []} for n, c in [("water", 1), ("sand", 7)]
+    ]
+    tags = {"RSGEO_LIVE": json.dumps({"version": 1, "classes": classes})}
+    points(PIXELS[:1], class_=["sand"]).to_file(path := tmp_path / "a.gpkg", layer_metadata=tags)
+    assert codes(read_labels(path).legend) == codes(read_classes(path)) == {"water": 1, "sand": 7}
+
+
+def test_a_local_grid_does_not_mix_with_degrees(grid, points):
+    site = replace(grid, crs=rasterio.CRS.from_wkt('LOCAL_CS["site",UNIT["metre",1]]'))
+    frame = points(PIXELS, class_=NAMES)
+    local = frame.set_crs(site.crs, allow_override=True)
+    for grids in [site], []:
+        with pytest.raises(InputError, match="local grid"):
+            read_labels([local, frame.to_crs(4326)], grids=grids)
+    assert read_labels(local, grids=[grid]).table.crs == grid.crs
+
+
+@pytest.mark.parametrize("name", ["a.gpkg", "a.csv", "a.tif", "a.txt"])
+def test_a_name_that_is_not_utf8(tmp_path, name):
+    path = tmp_path / os.fsdecode(b"for\xeat " + name.encode())
+    path.write_text("water")
+    for read in read_labels, read_classes:
+        with pytest.raises(InputError, match=r"for\?t a.* is not UTF-8. Rename"):
+            read(path)

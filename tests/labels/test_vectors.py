@@ -3,6 +3,7 @@ import sqlite3
 from contextlib import closing
 
 import geopandas as gpd
+import pandas as pd
 import pytest
 import shapely
 
@@ -118,3 +119,8 @@ def test_rows_beyond_a_stale_count_are_read(tmp_path):
     with closing(sqlite3.connect(path)) as db, db:
         db.execute("UPDATE gpkg_ogr_contents SET feature_count = 1")
     assert list(read_vector(path)["class"]) == list("abcd")
+
+
+def test_long_identifiers_beside_a_blank_stay_exact(tmp_path, points):
+    points([(0, 0), (1, 1)], cell=pd.array([2**60 + 1, None], "Int64")).to_file(tmp_path / "a.gpkg")
+    assert read_vector(tmp_path / "a.gpkg")["cell"][0] == 2**60 + 1
