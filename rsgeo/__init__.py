@@ -8,8 +8,9 @@ from rsgeo.core.errors import InputError, ModelError, OutputError, RsgeoError
 if TYPE_CHECKING:
     from rsgeo.accuracy import Assessment, assess, sample
     from rsgeo.change import map_change
+    from rsgeo.core.mapfile import read_map
     from rsgeo.mapper import Mapper, map_scene
-    from rsgeo.products import read_map
+    from rsgeo.products.regrouping import regroup
     from rsgeo.products.results import MapResult
     from rsgeo.products.zonal import zones
 
@@ -26,6 +27,7 @@ __all__ = [
     "map_change",
     "map_scene",
     "read_map",
+    "regroup",
     "sample",
     "zones",
 ]
@@ -38,7 +40,8 @@ _MODULES = {
     "assess": "rsgeo.accuracy",
     "map_change": "rsgeo.change",
     "map_scene": "rsgeo.mapper",
-    "read_map": "rsgeo.products",
+    "read_map": "rsgeo.core.mapfile",
+    "regroup": "rsgeo.products.regrouping",
     "sample": "rsgeo.accuracy",
     "zones": "rsgeo.products.zonal",
 }

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from rasterio.windows import union
 
+from rsgeo.batch import Fingerprints, stored_fingerprint
 from rsgeo.classifiers.saved import SavedClassifier
 from rsgeo.classifiers.suggestions import report_look_alikes
 from rsgeo.core.errors import InputError
@@ -18,46 +20,110 @@ from rsgeo.features.extents import Extent
 from rsgeo.job import Job, paths_among
 from rsgeo.labels import review_layer, shots_layer
 from rsgeo.products import MapPaths, MapWriter, check_outputs
+from rsgeo.products.areas import group_areas, read_areas
 from rsgeo.products.results import MapResult, SceneMap, ShotCounts
+from rsgeo.products.tables import is_totals, write_totals
 from rsgeo.rerun import record_run
 
 log = logging.getLogger(__name__)
 
 REVIEW_POINTS = 80
 STRANGE_SHARE = 0.01
+TOTALS = "totals.csv"
 
 
 def write_maps(job: Job, output: str | Path | None, overwrite: bool) -> MapResult:
-    solution, maps = job.solution, []
-    for extent, paths in zip(job.extents, checked_paths(job, output, overwrite), strict=True):
-        if extent.site in solution.sites:
-            with job.fitter.attempt(extent.site):
-                with open_writer(job, extent, paths, overwrite) as writer:
-                    for part in job.paint(extent, extent.grid.window):
-                        writer.write(part.window, part.classes, part.confidence, part.rgb, part.valid)
-                    edits = {"min_area": job.options.min_area, "overrides": job.overrides(extent)}
-                    made = finish_map(job, extent, writer, **edits)
-                maps.append(made)
-    return finish_job(job, maps, overwrite)
+    """Write each map. Of several, those that are current are skipped, and their areas are summed."""
+    planned = [pair for pair in _plan(job, output) if pair[0].site in job.solution.sites]
+    totals = _checked_totals(job, output, [paths for _, paths in planned], overwrite)
+    fingerprints = [*map(Fingerprints(job).of, (extent for extent, _ in planned))] if totals else [None]
+    current = [
+        paths
+        for (_, paths), fingerprint in zip(planned, fingerprints, strict=True)
+        if fingerprint and fingerprint == stored_fingerprint(paths)
+    ]
+    check_free(job, [paths for _, paths in planned if paths not in current], overwrite, ())
+    if current:
+        log.info("Skipping %d of %d maps, which are finished and current.", len(current), len(planned))
+    maps, legend = [], job.solution.labels.legend
+    for (extent, paths), fingerprint in zip(planned, fingerprints, strict=True):
+        with job.fitter.attempt(extent.site):
+            if paths in current:
+                areas = read_areas(paths.classes)
+                maps.append(SceneMap(extent.part.source, paths, areas, group_areas(legend, areas), True))
+            else:
+                maps.append(_write_map(job, extent, paths, overwrite, fingerprint))
+    if totals:
+        with staged([totals], overwrite=True, inputs=job.files) as (draft,):
+            write_totals(draft, legend, [(made.paths.classes.name, made.areas) for made in maps])
+    return replace(finish_job(job, maps, overwrite), totals=totals)
 
 
-def checked_paths(
-    job: Job, output: str | Path | None, overwrite: bool, labels: Sequence[Any] = ()
-) -> list[MapPaths]:
-    """The files of each map. `output` is a folder if it is one, ends in a slash, or is for several maps."""
-    folder = checked_output(output)
-    is_map = folder is not None and folder.suffix.lower() in (".tif", ".tiff")
-    if folder and is_map and job.several:
-        raise InputError(
-            f"There are several scenes, so -o must be a folder, such as {folder.with_suffix('')}. "
-            "For one map from several dates, add --stack."
+def _write_map(
+    job: Job, extent: Extent, paths: MapPaths, overwrite: bool, fingerprint: str | None
+) -> SceneMap:
+    with open_writer(job, extent, paths, overwrite, fingerprint=fingerprint) as writer:
+        for part in job.paint(extent, extent.grid.window, probabilities=job.options.probabilities):
+            writer.write(*part)
+        return finish_map(job, extent, writer, min_area=job.options.min_area, overrides=job.overrides(extent))
+
+
+def checked_paths(job: Job, output: str | Path | None, overwrite: bool, labels: Sequence[Any] = ()) -> None:
+    """Raise before the fit if the maps could not be written. Those that may be current are checked later."""
+    targets = [paths for _, paths in _plan(job, output)]
+    several = _checked_totals(job, output, targets, overwrite)
+    for paths in targets:
+        check_free(job, [paths], overwrite or bool(several and stored_fingerprint(paths)), labels)
+
+
+def _plan(job: Job, output: str | Path | None) -> list[tuple[Extent, MapPaths]]:
+    """What each map covers, and its files.
+
+    `output` is a folder if it is one, ends in a slash, or is for several maps and does not end in .tif.
+    """
+    path = checked_output(output)
+    if path and (_names_map(path) or not (job.several or names_folder(output))):
+        return [(_joined(job, path), MapPaths.for_output(path))]
+    return [
+        (
+            extent,
+            MapPaths.for_output((path or extent.part.folder or Path()) / f"{extent.part.name}.classes.tif"),
         )
-    if folder and (is_map or not (job.several or names_folder(output))):
-        names = [folder]
-    else:
-        parts = (extent.part for extent in job.extents)
-        names = [(folder or part.folder or Path()) / f"{part.name}.classes.tif" for part in parts]
-    return check_free(job, [*map(MapPaths.for_output, names)], overwrite, labels)
+        for extent in job.extents
+    ]
+
+
+def _joined(job: Job, output: Path) -> Extent:
+    """One extent for all the tiles of an image."""
+    first, *others = job.extents
+    if not job.several:
+        return first
+    if job.fitter.failures or any(extent.site != first.site for extent in others):
+        causes = "".join(f"\n{failure.error}" for failure in job.fitter.failures)
+        raise InputError(
+            "There are several scenes, which are not tiles of one image, so `output` must be a folder, "
+            f"such as {output.with_suffix('')}. For one map from several dates, add `stack`.{causes}"
+        )
+    window = union(*(extent.window for extent in job.extents))
+    locations = tuple(location for extent in job.extents for location in extent.part.locations)
+    source = f"{first.part.source} and {len(others)} more"
+    part = replace(first.part, source=source, locations=locations, window=window)
+    return replace(first, part=part, window=window, grid=job.fitter.sites[first.site].grid.crop(window))
+
+
+def _checked_totals(
+    job: Job, output: str | Path | None, targets: list[MapPaths], overwrite: bool
+) -> Path | None:
+    """Where the table of totals goes, if there are several maps."""
+    if not job.several or _names_map(checked_output(output)):
+        return None
+    path = targets[0].classes.with_name(TOTALS)
+    check_targets([path], overwrite=overwrite or is_totals(path), inputs=job.files)
+    return path
+
+
+def _names_map(path: Path | None) -> bool:
+    return path is not None and path.suffix.lower() in (".tif", ".tiff")
 
 
 def checked_output(output: Any) -> Path | None:
@@ -144,7 +210,7 @@ def finish_map(job: Job, extent: Extent, writer: MapWriter, **edits: Any) -> Sce
         ).to_bytes(),
         **edits,
     )
-    return SceneMap(extent.part.source, writer.paths, areas)
+    return SceneMap(extent.part.source, writer.paths, areas, group_areas(writer.legend, areas))
 
 
 def finish_job(job: Job, maps: list[SceneMap], overwrite: bool) -> MapResult:

@@ -21,6 +21,7 @@ COMMANDS = (
     "assess",
     "sample",
     "zones",
+    "regroup",
     "attributes",
     "train",
     "bench",

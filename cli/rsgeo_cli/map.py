@@ -12,9 +12,9 @@ from rsgeo_cli import options
 from rsgeo_cli.console import print_json, print_table
 
 if TYPE_CHECKING:
+    from rsgeo.products import ClassArea
     from rsgeo.products.results import MapResult, SceneMap
 
-FILES = ("classes", "confidence", "geopackage", "picture", "classifier")
 EXAMPLES = """\b
 Examples:
   rsgeo map scene.tif --classes new.txt --shots 4
@@ -33,7 +33,7 @@ Examples:
     help="Points, polygons, a map's GeoPackage, a raster of codes, or a folder of images a class.",
 )
 @click.option(
-    "-o", "--output", metavar="OUT.tif", help="A folder for several scenes.  [default: SCENE.classes.tif]"
+    "-o", "--output", metavar="OUT.tif", help="A folder for separate scenes.  [default: SCENE.classes.tif]"
 )
 @options.overwrite
 @options.declared(*OPTIONS)
@@ -48,15 +48,22 @@ def command(as_json: bool, **arguments: Any) -> None:
 
 
 def report(result: MapResult, as_json: bool) -> None:
+    from rsgeo.products.areas import group_areas, summed_areas
+
     if as_json:
         print_json(summary(result))
+    elif result.totals:
+        total = summed_areas(result.legend, list(zip(*(made.areas for made in result.maps), strict=True)))
+        _print_tables(total, group_areas(result.legend, total))
+        written = [made.paths.classes for made in result.maps if not made.skipped]
+        click.echo(f"Wrote {', '.join(map(str, [*written, result.totals]))}", err=True)
     else:
         for made in result.maps:
             print_areas(made)
     if result.failures:
         causes = "\n".join(failure.error for failure in result.failures)
-        total = len(result.maps) + len(result.failures)
-        raise rsgeo.InputError(f"{len(result.failures)} of {total} scenes could not be mapped.\n{causes}")
+        count = len(result.maps) + len(result.failures)
+        raise rsgeo.InputError(f"{len(result.failures)} of {count} scenes could not be mapped.\n{causes}")
 
 
 def summary(result: MapResult) -> dict[str, Any]:
@@ -65,37 +72,44 @@ def summary(result: MapResult) -> dict[str, Any]:
             {
                 "scene": made.scene,
                 **{name: str(path.absolute()) for name, path in _written(made).items()},
-                "areas": [asdict(area) for area in made.areas],
+                "areas": _described(made.areas),
+                "groups": _described(made.groups),
+                "skipped": made.skipped,
             }
             for made in result.maps
         ],
+        "totals": result.totals and str(result.totals.absolute()),
         "failures": [asdict(failure) for failure in result.failures],
         "legend": [
-            {"name": c.name, "code": c.code, "colour": "#" + bytes(c.colour).hex()} for c in result.legend
+            {"name": c.name, "code": c.code, "colour": "#" + bytes(c.colour).hex()}
+            | ({"group": c.group} if c.group else {})
+            for c in result.legend
         ],
         "shots": asdict(result.shots),
     }
 
 
 def print_areas(made: SceneMap) -> None:
-    from rsgeo.products.areas import area_unit
-
-    unit = area_unit(area.area_m2 for area in made.areas)
-    print_table(
-        ["Class", "Value", f"Area ({unit.name})" if unit else "Pixels", "Share"],
-        [
-            (
-                a.name,
-                a.code,
-                f"{(a.area_m2 or 0) / unit.m2:,.2f}" if unit else f"{a.pixels:,}",
-                f"{a.share:.1%}",
-            )
-            for a in made.areas
-        ],
-    )
+    _print_tables(made.areas, made.groups)
     click.echo(f"Wrote {', '.join(map(str, _written(made).values()))}", err=True)
 
 
+def _print_tables(classes: list[ClassArea], groups: list[ClassArea]) -> None:
+    for title, areas in (("Class", classes), ("Group", groups)):
+        if rows := [(a["name"], a["code"], a["area"], f"{a['share']:.1%}") for a in _described(areas)]:
+            print_table([title, "Value", "Area", "Share"], rows)
+
+
+def _described(areas: list[ClassArea]) -> list[dict[str, Any]]:
+    """With `area` as a text, in a unit that suits them."""
+    from rsgeo.products.areas import area_unit
+
+    unit = area_unit(area.area_m2 for area in areas)
+    return [
+        asdict(a) | {"area": f"{unit.figure(a.area_m2)} {unit.name}" if unit else f"{a.pixels:,} pixels"}
+        for a in areas
+    ]
+
+
 def _written(made: SceneMap) -> dict[str, Path]:
-    """A change map has no classifier."""
-    return {name: path for name, path in zip(FILES, made.paths.all, strict=True) if path.exists()}
+    return {name: path for name, path in made.paths.named.items() if path.exists()}

@@ -1,8 +1,9 @@
 """True ground areas of pixels and classes."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,9 @@ from rasterio.windows import Window
 
 from rsgeo.core.errors import InputError
 from rsgeo.core.grid import Grid
-from rsgeo.core.legend import Legend, nodata_of
+from rsgeo.core.legend import Legend, grouped, nodata_of
+from rsgeo.core.mapfile import open_raster, read_map
+from rsgeo.core.plane import STRIP_PIXELS
 
 KNOT_SPACING_M = 10_000
 MOST_KNOTS = 129
@@ -30,6 +33,11 @@ class ClassArea:
 class AreaUnit(NamedTuple):
     name: str
     m2: float
+
+    def figure(self, area_m2: float | None) -> str:
+        """The area in this unit with two decimals, or with as many more as show two digits of a small one."""
+        value = (area_m2 or 0) / self.m2
+        return f"{value:,.{max(2, 1 - math.floor(math.log10(value or 1)))}f}"
 
 
 class Ground:
@@ -95,6 +103,18 @@ def class_areas(strips: Iterable[tuple[int, np.ndarray]], ground: Ground, legend
     return tallied_areas(tally, ground, legend)
 
 
+def read_areas(path: Path) -> list[ClassArea]:
+    """The areas of a map that rsgeo wrote."""
+    file = read_map(path)
+    height, rows = file.grid.height, max(1, STRIP_PIXELS // file.grid.width)
+    with open_raster(path) as codes:
+        strips = (
+            (top, codes.read(1, window=((top, top + rows), (0, codes.width))))
+            for top in range(0, height, rows)
+        )
+        return class_areas(strips, Ground(file.grid), file.legend)
+
+
 def tallied_areas(tally: np.ndarray, ground: Ground, legend: Legend) -> list[ClassArea]:
     """`tally` has a column for each class of the legend."""
     total = tally[1].sum() or 1
@@ -104,8 +124,31 @@ def tallied_areas(tally: np.ndarray, ground: Ground, legend: Legend) -> list[Cla
     ]
 
 
+def group_areas(legend: Legend, areas: Sequence[ClassArea]) -> list[ClassArea]:
+    """The areas of the legend's groups, or none if it has one level."""
+    if not any(c.group for c in legend):
+        return []
+    groups, places = grouped(legend)
+    members: list[list[ClassArea]] = [[] for _ in groups]
+    for area, place in zip(areas, places, strict=True):
+        members[place].append(area)
+    return summed_areas(groups, members)
+
+
+def summed_areas(legend: Legend, parts: Sequence[Sequence[ClassArea]]) -> list[ClassArea]:
+    """For each class of the legend, the sum of its parts."""
+    known = all(area.area_m2 is not None for part in parts for area in part)
+    pixels = [sum(area.pixels for area in part) for part in parts]
+    sizes = [sum(area.area_m2 or 0 for area in part) for part in parts] if known else pixels
+    total = sum(sizes) or 1
+    return [
+        ClassArea(c.name, c.code, count, size if known else None, size / total)
+        for c, count, size in zip(legend, pixels, sizes, strict=True)
+    ]
+
+
 def area_unit(areas_m2: Iterable[float | None]) -> AreaUnit | None:
-    """A unit in which two decimals are enough for classes of these areas; None if they are unknown."""
+    """The unit that suits a map of these classes; None if they are unknown."""
     total = sum(area or 0 for area in areas_m2)
     units = (AreaUnit("km²", 1e6), AreaUnit("ha", 1e4))
     return next((unit for unit in units if total >= 10 * unit.m2), AreaUnit("m²", 1) if total else None)
@@ -114,9 +157,9 @@ def area_unit(areas_m2: Iterable[float | None]) -> AreaUnit | None:
 def check_min_area(grid: Grid, min_area: float | None) -> None:
     """Raise InputError, before the long work, if `min_area` means nothing on this grid."""
     if min_area is not None and not (math.isfinite(min_area) and min_area >= 0):
-        raise InputError(f"--min-area is {min_area}. Give square metres, 0 or more.")
+        raise InputError(f"`min_area` is {min_area}. Give square metres, 0 or more.")
     if min_area and grid.resolution is None:
         raise InputError(
-            "--min-area is in square metres, but the scene has no coordinate system that tells a pixel's "
-            "size. Assign one, or leave --min-area out."
+            "`min_area` is in square metres, but the scene has no coordinate system that tells a pixel's "
+            "size. Assign one, or leave `min_area` out."
         )

@@ -1,4 +1,4 @@
-"""The GeoPackage: `classes` and the layers in ABOUT, with their QGIS styles."""
+"""The GeoPackage: `classes`, `groups` and the layers in ABOUT, with their QGIS styles."""
 
 import errno
 import sqlite3
@@ -15,7 +15,6 @@ import pandas as pd
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from rsgeo.core.legend import Legend
 from rsgeo.products.polygons import ClassLayer
 from rsgeo.products.previous import (
     CHECKSUMS,
@@ -28,7 +27,7 @@ from rsgeo.products.previous import (
     checksum,
     timestamp,
 )
-from rsgeo.products.styles import classes_style, labelling_style, outline_style
+from rsgeo.products.styles import classes_style, labelling_style, outline_style, zones_style
 
 VERSION = "1.2"
 """GDAL before 3.7, as in QGIS 3.22, warns about files of version 1.4."""
@@ -40,6 +39,7 @@ STYLE_TABLE = f"""CREATE TABLE IF NOT EXISTS {STYLES} (
 GEOMETRY_COLUMN = "SELECT column_name FROM gpkg_geometry_columns WHERE table_name = ?"
 _LATER = {WRITTEN: "-", CHECKSUMS: "-"}  # tags that are filled in once the layers are written
 ABOUT = {
+    "areas": "The area of each class and group, from the raster.",
     "shots": "The examples. Correct them or add more.",
     "review": "Where to label next.",
     "aoi": "The area that was mapped.",
@@ -51,39 +51,36 @@ ABOUT = {
 
 def write_geopackage(
     path: Path,
-    classes: ClassLayer,
-    layers: Mapping[str, gpd.GeoDataFrame],
-    legend: Legend,
+    outlines: Mapping[str, ClassLayer],
+    layers: Mapping[str, pd.DataFrame],
     tags: Mapping[str, str],
     base: Previous | None = None,
 ) -> None:
-    """`layers` are named as in ABOUT. Everything in `base` that rsgeo did not write is carried over."""
-    changes = "; ".join(filter(None, [classes.generalised, "outlines are smoothed" * classes.smooth]))
-    about = f"Generalised: {changes}." if changes else "The raster's exact outlines."
-    styles = {"classes": classes_style(legend)}
+    """`outlines` are the `classes` and any `groups`, and `layers` are named as in ABOUT.
+
+    Everything in `base` that rsgeo did not write is carried over.
+    """
+    legend, styles = outlines["classes"].legend, {}
     with _explaining(path):
         if base:
             base.copy_to(path)
-            _drop_layers(path, base.layers.keys() - {"classes", *layers})
-        _add_layer(
-            path,
-            "classes",
-            classes.table,
-            "Polygon",
-            about,
-            {**tags, **_LATER, "RSGEO_POLYGONS": changes or "exact"},
-        )
+            _drop_layers(path, base.layers.keys() - {*outlines, *layers})
+        for name, layer in outlines.items():
+            about = f"Generalised: {layer.changes}." if layer.changes else "The raster's exact outlines."
+            own = {**tags, **_LATER, "RSGEO_POLYGONS": layer.changes or "exact"}
+            _add_layer(path, name, layer.table, "Polygon", about, own if name == "classes" else None)
+            styles[name] = classes_style(layer.legend)
         for name, table in layers.items():
             labelling = name in LABEL_LAYERS
             _add_layer(path, name, table, _labelling_type(table) if labelling else None, ABOUT[name])
-            blank = "to label" if name == "review" else "other"
-            styles[name] = (
-                labelling_style(legend, points=labelling and _only_points(table), blank=blank)
-                if labelling or "class" in table
-                else outline_style()
-            )
+            if labelling:
+                blank = "to label" if name == "review" else "other"
+                styles[name] = labelling_style(legend, points=_only_points(table), blank=blank)
+            elif isinstance(table, gpd.GeoDataFrame):
+                styles[name] = zones_style(legend, "class") if "class" in table else outline_style()
         same_legend = base is not None and base.tags.get("RSGEO_LEGEND") == tags["RSGEO_LEGEND"]
-        _complete(path, {"classes": classes.table, **layers}, styles, keep_default=same_legend)
+        tables = {name: layer.table for name, layer in outlines.items()} | dict(layers)
+        _complete(path, tables, styles, keep_default=same_legend)
         if base:
             with closing(sqlite3.connect(path)) as db:
                 db.execute("VACUUM")
@@ -97,7 +94,7 @@ def write_layer(path: Path, name: str, table: gpd.GeoDataFrame, about: str, styl
 
 
 def _complete(
-    path: Path, layers: Mapping[str, gpd.GeoDataFrame], styles: dict[str, str], *, keep_default: bool = False
+    path: Path, layers: Mapping[str, pd.DataFrame], styles: dict[str, str], *, keep_default: bool = False
 ) -> None:
     """Check the layers, and store their styles and the checksums by which edits are noticed later."""
     now = timestamp(time.time())
@@ -118,7 +115,7 @@ def _complete(
 def _drop_layers(path: Path, names: set[str]) -> None:
     """pyogrio cannot delete a layer."""
     with closing(sqlite3.connect(path)) as db, db:
-        for name in names & ABOUT.keys():
+        for name in names & {*ABOUT, "groups"}:
             for (column,) in db.execute(GEOMETRY_COLUMN, [name]).fetchall():
                 db.execute(f'DROP TABLE IF EXISTS "rtree_{name}_{column}"')
             db.execute(f"DROP TABLE {name}")
@@ -155,14 +152,15 @@ def _labelling_type(table: gpd.GeoDataFrame) -> str:
 def _add_layer(
     path: Path,
     name: str,
-    table: gpd.GeoDataFrame,
+    table: pd.DataFrame,
     kind: str | None,
     about: str,
     tags: dict[str, str] | None = None,
 ) -> None:
     # SQLite's column names ignore case, and a user's own `fid` or `geom` must stay an ordinary field.
     taken: set[str] = set()
-    fields = table.drop(columns=table.geometry.name)
+    geometry = table.geometry if isinstance(table, gpd.GeoDataFrame) else None
+    fields = table.drop(columns=[] if geometry is None else geometry.name)
     fields.columns = [unique_name(str(column), taken) for column in fields.columns]
     options = {
         "FID": unique_name("fid", taken),
@@ -170,10 +168,12 @@ def _add_layer(
         "DESCRIPTION": about,
     }
     fields = pd.DataFrame({column: _storable(values) for column, values in fields.items()}, table.index)
+    if geometry is not None:
+        fields = gpd.GeoDataFrame(fields, geometry=geometry.rename(options["GEOMETRY_NAME"]))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "'crs' was not provided")
         pyogrio.write_dataframe(
-            gpd.GeoDataFrame(fields, geometry=table.geometry.rename(options["GEOMETRY_NAME"])),
+            fields,
             path,
             layer=name,
             driver="GPKG",
@@ -197,6 +197,8 @@ def unique_name(name: str, taken: set[str]) -> str:
 def _storable(values: pd.Series) -> Any:
     """Types that a GeoPackage lacks become text."""
     if values.dtype.kind in "mc" or isinstance(values.dtype, pd.CategoricalDtype):
+        return values.astype("string")
+    if values.dtype.kind == "u" and (values >= 2**63).any():
         return values.astype("string")
     return values
 
@@ -229,8 +231,9 @@ def _store_styles(db: sqlite3.Connection, styles: dict[str, str], now: str, *, k
 def _verify(db: sqlite3.Connection, rows: dict[str, int]) -> None:
     """GDAL builds the spatial index while closing the file, and does not report a failure there."""
     for layer, expected in rows.items():
-        (column,) = db.execute(GEOMETRY_COLUMN, [layer]).fetchone() or [""]
-        (stored,) = db.execute(f"SELECT count(*) FROM {layer}").fetchone()
-        (indexed,) = db.execute(f'SELECT count(*) FROM "rtree_{layer}_{column}"').fetchone()
-        if stored != expected or (layer == "classes" and indexed != expected):
+        indexes = [f"rtree_{layer}_{column}" for (column,) in db.execute(GEOMETRY_COLUMN, [layer])]
+        stored, *indexed = (
+            db.execute(f'SELECT count(*) FROM "{t}"').fetchone()[0] for t in (layer, *indexes)
+        )
+        if stored != expected or (layer == "classes" and indexed != [expected]):
             raise sqlite3.DatabaseError(f"rows of {layer} are missing")

@@ -21,7 +21,7 @@ class Overview:
     """Every n-th pixel of a grid. `blank` is the value, and gives the type, of a pixel without data."""
 
     def __init__(self, grid: Grid, blank: ArrayLike) -> None:
-        self._grid, self._blank = grid, np.asarray(blank)
+        self.grid, self._blank = grid, np.asarray(blank)
         self.step = math.ceil(max(grid.shape) / LONGEST_SIDE)
         shape = [math.ceil(size / self.step) for size in grid.shape]
         self.unflipped = np.full((*shape, *self._blank.shape), self._blank)
@@ -37,12 +37,12 @@ class Overview:
 
     @property
     def pixels(self) -> np.ndarray:
-        return upright(self.unflipped, self._grid)
+        return upright(self.unflipped, self.grid)
 
     @property
     def aspect(self) -> float:
         """Width over height on the ground."""
-        grid, t = self._grid, self._grid.transform
+        grid, t = self.grid, self.grid.transform
         squeeze = 1.0
         if grid.crs and grid.crs.is_geographic:
             squeeze = abs(math.cos(math.radians(float(grid.xy(grid.height // 2, grid.width // 2)[1]))))

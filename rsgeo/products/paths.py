@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from rsgeo.core.errors import InputError, OutputError
+from rsgeo.core.mapfile import ENDINGS
 from rsgeo.core.staging import check_targets, same_file
 from rsgeo.products.previous import read_previous
 
 LAYER_SEPARATOR = "|"
-ENDINGS = (".confidence.tif", ".gpkg", ".png", ".rsgeo")
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class MapPaths:
     geopackage: Path
     picture: Path
     classifier: Path
+    probabilities: Path
     chosen_at: float = field(default_factory=time.time, compare=False, repr=False)
 
     @classmethod
@@ -41,12 +42,15 @@ class MapPaths:
 
     @classmethod
     def beside(cls, path: Path) -> MapPaths:
-        confidence, geopackage, picture, classifier = map(path.with_suffix, ENDINGS)
-        return cls(path, confidence, geopackage, picture, classifier)
+        return cls(path, **{kind: path.with_suffix(ending) for kind, ending in ENDINGS.items()})  # type: ignore[arg-type]
 
     @property
-    def all(self) -> tuple[Path, Path, Path, Path, Path]:
-        return self.classes, self.confidence, self.geopackage, self.picture, self.classifier
+    def named(self) -> dict[str, Path]:
+        return {kind: getattr(self, kind) for kind in ("classes", *ENDINGS)}
+
+    @property
+    def all(self) -> list[Path]:
+        return list(self.named.values())
 
 
 def check_outputs(

@@ -1,14 +1,15 @@
-"""Image, map and legend side by side."""
+"""Image, map and legend side by side, above a scale bar."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from rsgeo.core.legend import LandClass, Legend
-from rsgeo.products.areas import AreaUnit, ClassArea, area_unit
+from rsgeo.core.legend import LandClass, Legend, grouped
+from rsgeo.products.areas import AreaUnit, ClassArea, area_unit, group_areas
 from rsgeo.products.lettering import font_for, plain_font
 from rsgeo.products.overview import Overview, paint
 from rsgeo.products.styles import legible
@@ -17,21 +18,49 @@ PANEL, THINNEST = 800, 24
 MARGIN, TEXT, LINE, SWATCH, NAME_WIDTH = 20, 16, 26, 18, 300
 MOST_ENTRIES, FEWEST_LINES = 60, 20
 PAPER, INK, FAINT = (255, 255, 255), (32, 32, 32), (105, 105, 105)
+LONGEST_BAR = PANEL // 4
 
 
 def write_picture(
-    path: Path, image: Overview, codes: Overview, legend: Legend, areas: Sequence[ClassArea]
+    path: Path, image: Overview | None, codes: Overview, legend: Legend, areas: Sequence[ClassArea]
 ) -> None:
-    width, height = (max(THINNEST, round(PANEL * min(1, side))) for side in (image.aspect, 1 / image.aspect))
-    photo = Image.fromarray(image.pixels).resize((width, height), Image.Resampling.BICUBIC)
+    size = width, height = [
+        max(THINNEST, round(PANEL * min(1, side))) for side in (codes.aspect, 1 / codes.aspect)
+    ]
+    panels = {"Image": Image.fromarray(image.pixels).resize(size, Image.Resampling.BICUBIC)} if image else {}
     # Blending the map's colours would invent classes.
-    drawn = np.asarray(Image.fromarray(codes.pixels).resize((width, height), Image.Resampling.NEAREST))
-    parts = [_titled("Image", photo), _titled("Map", Image.fromarray(paint(drawn, legend)))]
-    if width > 3 * height:
-        parts = [_arrange(parts, across=False)]
-    key = _legend(legend, areas, max(FEWEST_LINES, parts[0].height // LINE - 1))
-    page = _arrange([*parts, _titled("Legend", key)], across=True, border=MARGIN)
+    drawn = np.asarray(Image.fromarray(codes.pixels).resize(size, Image.Resampling.NEAREST))
+    panels["Map"] = Image.fromarray(paint(drawn, legend))
+    lines = max(FEWEST_LINES, height // LINE)
+    keys = [_titled("Legend", _legend(legend, areas, lines))]
+    if totals := group_areas(legend, areas):
+        groups, places = grouped(legend)
+        merged = tuple(replace(c, colour=groups[n].colour) for c, n in zip(legend, places, strict=True))
+        panels["Groups"] = Image.fromarray(paint(drawn, merged))
+        keys.append(_titled("Groups", _legend(groups, totals, lines)))
+    maps = _arrange([_titled(*panel) for panel in panels.items()], across=width <= 3 * height)
+    if resolution := codes.grid.resolution:
+        # A very thin map is drawn thicker than it is, so the scale is that of the longer side.
+        ground_side = resolution * math.sqrt(
+            math.prod(codes.grid.shape) * max(codes.aspect, 1 / codes.aspect)
+        )
+        maps = _arrange([maps, _scale_bar(ground_side / PANEL)], across=False)
+    page = _arrange([maps, _arrange(keys, across=False)], across=True, border=MARGIN)
     page.save(path, "PNG", compress_level=1)
+
+
+def _scale_bar(metres_a_pixel: float) -> Image.Image:
+    """The longest bar that fits and whose length is 1, 2 or 5 times a power of ten."""
+    longest = LONGEST_BAR * metres_a_pixel
+    power = 10.0 ** math.floor(math.log10(longest))
+    metres = max(step * power for step in (0.5, 1, 2, 5) if step * power <= longest)
+    text = f"{metres / 1000:,g} km" if metres >= 1000 else f"{metres:g} m"
+    length, font = round(metres / metres_a_pixel), plain_font(TEXT)
+    bar = Image.new("RGB", (length + TEXT + math.ceil(font.getlength(text)), SWATCH), PAPER)
+    draw = ImageDraw.Draw(bar)
+    draw.rectangle((0, SWATCH // 3, length - 1, 2 * SWATCH // 3), INK)
+    draw.text((length + TEXT // 2, SWATCH // 2), text, INK, font, anchor="lm")
+    return bar
 
 
 def _titled(title: str, body: Image.Image) -> Image.Image:
@@ -70,7 +99,7 @@ def _column(entries: list[tuple[LandClass, ClassArea]], unit: AreaUnit | None) -
     names = [_name(land_class) for land_class, _ in entries]
     figures = [[f"{area.share:.1%}" for _, area in entries]]
     if unit:
-        figures.append([f"{(area.area_m2 or 0) / unit.m2:,.2f} {unit.name}" for _, area in entries])
+        figures.append([f"{unit.figure(area.area_m2)} {unit.name}" for _, area in entries])
     name_left = SWATCH + TEXT // 2
     name_right = name_left + max(font.getlength(text) for text, font in names)
     rights = name_right + np.cumsum([TEXT + max(map(plain.getlength, texts)) for texts in figures])

@@ -36,8 +36,14 @@ class ClassLayer:
     """`generalised` says how the polygons were cut down to MOST_VERTICES, and is None if they were not."""
 
     table: gpd.GeoDataFrame
+    legend: Legend
     generalised: str | None
     smooth: bool
+
+    @property
+    def changes(self) -> str:
+        """How the polygons differ from the raster, in words."""
+        return "; ".join(filter(None, [self.generalised, "outlines are smoothed" * self.smooth]))
 
 
 def class_layer(classes: Plane, confidence: Plane, legend: Legend, *, smooth: bool = False) -> ClassLayer:
@@ -52,7 +58,7 @@ def class_layer(classes: Plane, confidence: Plane, legend: Legend, *, smooth: bo
             generalised = f"outlines follow cells of {cell} x {cell} pixels, and {generalised}"
     with codes.open() as source:
         table = polygonize(rasterio.band(source, 1), percent.strips(), codes.grid, legend, smooth=smooth)
-    return ClassLayer(table, generalised, smooth)
+    return ClassLayer(table, legend, generalised, smooth)
 
 
 def polygonize(
@@ -87,6 +93,9 @@ def polygonize(
         "area_m2": areas if ground.known else np.full(len(codes), np.nan),
         "confidence": np.round(percent / pixels / 100, 3),
     }
+    if any(c.group for c in legend):
+        groups = {c.code: c.group or c.name for c in legend}
+        columns["group"] = np.array([groups.get(code) for code in codes.tolist()], object)
     return gpd.GeoDataFrame(
         {name: column[classified] for name, column in columns.items()},
         geometry=polygons[classified],

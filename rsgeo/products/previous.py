@@ -15,9 +15,10 @@ import xxhash
 
 from rsgeo.core.databases import connect, copy_database
 from rsgeo.core.errors import InputError
+from rsgeo.core.mapfile import MapFile
 from rsgeo.core.staging import copy_permissions, sidecar, staged, unused_name
 from rsgeo.core.tags import FORMAT, tagged_legend
-from rsgeo.vectors.reader import EVERY_ROW
+from rsgeo.vectors.reader import EVERY_ROW, read_vector
 
 log = logging.getLogger(__name__)
 
@@ -184,6 +185,18 @@ def read_run(path: str | Path) -> tuple[dict[str, Any], dict[str, gpd.GeoSeries]
         if name in previous.layers
     }
     return settings, {name: layer.geometry for name, layer in layers.items() if len(layer)}
+
+
+def read_own_layer(file: MapFile, name: str) -> gpd.GeoDataFrame | None:
+    """A layer of the GeoPackage beside a map, if that was written with this very map."""
+    package = read_previous(file.path.with_suffix(".gpkg")) if file.version else None
+    if (
+        package
+        and name in package.layers
+        and json.loads(package.tags.get("RSGEO_SETTINGS", "0")) == file.settings
+    ):
+        return read_vector(package.path, layer=name)
+    return None
 
 
 def checksum(db: sqlite3.Connection, layer: str) -> str:

@@ -1,6 +1,6 @@
 """What `map_scene` and `map_change` return."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from rsgeo.core.legend import Legend
@@ -10,9 +10,13 @@ from rsgeo.scene import Failure
 
 @dataclass(frozen=True)
 class SceneMap:
+    """`groups` holds the areas of the legend's groups, if it has any. A `skipped` map was current already."""
+
     scene: str
     paths: MapPaths
     areas: list[ClassArea]
+    groups: list[ClassArea] = field(default_factory=list)
+    skipped: bool = False
 
 
 @dataclass(frozen=True)
@@ -27,12 +31,16 @@ class ShotCounts:
 
 @dataclass(frozen=True)
 class MapResult:
-    """A map for each scene that could be read, and a failure for each that could not."""
+    """A map for each scene that could be read, and a failure for each that could not.
+
+    `totals` is the CSV file that sums the areas of several maps.
+    """
 
     maps: list[SceneMap]
     failures: list[Failure]
     legend: Legend
     shots: ShotCounts
+    totals: Path | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)

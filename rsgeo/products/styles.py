@@ -3,16 +3,25 @@
 import re
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from rsgeo.core.legend import Legend
+from rsgeo.core.legend import LandClass, Legend
 
 QGIS_VERSION = "3.22.0"
 QGIS_NULL = "{2839923C-8B7D-419E-B84B-CA2FE9B80EC7}"
 """The drop-down entry that QGIS stores as NULL."""
+UNCHANGED = ("no change", "unchanged")
+"""The names of a change map's first class, which is not drawn, so that the changes stand out on the image."""
 
 
 def legible(text: str) -> str:
     """Without the control characters that XML cannot hold and fonts cannot draw."""
     return re.sub("[\x00-\x1f\x7f\ufffe\uffff]", " ", text)
+
+
+def colour_table(legend: Legend) -> Element:
+    table, colours = Element("ColorTable"), {c.code: _rgba(c) for c in legend}
+    for code in range(max(colours) + 1):
+        SubElement(table, "Entry", {f"c{i}": str(v) for i, v in enumerate(colours.get(code, (0,) * 4), 1)})
+    return table
 
 
 def raster_legend(legend: Legend) -> Element:
@@ -23,6 +32,8 @@ def raster_legend(legend: Legend) -> Element:
     categories = SubElement(band, "CategoryNames")
     for code in range(max(names) + 1):
         SubElement(categories, "Category").text = names.get(code, "")
+    if not all(_rgba(c)[3] for c in legend):  # a TIFF's own colour table cannot be transparent
+        band.append(colour_table(legend))
     table = SubElement(band, "GDALRasterAttributeTable", tableType="thematic")
     # Name, GDALRATFieldType and GDALRATFieldUsage of each column.
     fields = [
@@ -36,13 +47,13 @@ def raster_legend(legend: Legend) -> Element:
     for index, field in enumerate(fields):
         _fill(SubElement(table, "FieldDefn", index=str(index)), ("Name", "Type", "Usage"), field)
     for index, c in enumerate(legend):
-        _fill(SubElement(table, "Row", index=str(index)), "F" * 6, (c.code, names[c.code], *c.colour, 255))
+        _fill(SubElement(table, "Row", index=str(index)), "F" * 6, (c.code, names[c.code], *_rgba(c)))
     return dataset
 
 
 def classes_style(legend: Legend) -> str:
     style = Element("qgis", version=QGIS_VERSION, styleCategories="Symbology")
-    _categorise(style, "code", "fill", [(str(c.code), c.name, c.colour) for c in legend])
+    _categorise(style, "code", "fill", [(str(c.code), c.name, _rgba(c)) for c in legend])
     return tostring(style, encoding="unicode")
 
 
@@ -77,6 +88,10 @@ def labelling_style(legend: Legend, *, points: bool, blank: str) -> str:
     return tostring(style, encoding="unicode")
 
 
+def _rgba(entry: LandClass) -> tuple[int, ...]:
+    return (*entry.colour, 0 if entry.code == 1 and entry.name in UNCHANGED else 255)
+
+
 def _categorise(
     style: Element, field: str, kind: str, entries: list[tuple[str, str, tuple[int, ...]]]
 ) -> None:
@@ -92,7 +107,7 @@ def _categorise(
             render="true",
         )
         look = {"outline_style": "no"} if kind == "fill" else {"size": "3", "outline_width": "0.4"}
-        _symbol(symbols, index, kind, {"color": ",".join(map(str, (*colour, 255))), **look})
+        _symbol(symbols, index, kind, {"color": ",".join(map(str, (*colour, 255)[:4])), **look})
 
 
 def _symbol(symbols: Element, index: int, kind: str, look: dict[str, str]) -> None:

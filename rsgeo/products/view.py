@@ -114,7 +114,7 @@ class View:
         rows = "".join(
             f'<tr><td style="text-align: left"><span style="color: {colour}">■</span> '
             f"<bdi>{escape(area.name)}</bdi></td><td>{area.code}</td><td>{area.share:.1%}</td>"
-            f"<td>{(area.area_m2 or 0) / unit.m2 if unit else area.pixels:,.{2 if unit else 0}f}</td></tr>"
+            f"<td>{unit.figure(area.area_m2) if unit else f'{area.pixels:,}'}</td></tr>"
             for area, colour in listed
         )
         return (

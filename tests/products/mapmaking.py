@@ -72,6 +72,7 @@ def write_map(path, classes, place="utm", legend=LEGEND, **options):
     grid = options.pop("grid", None) or grid_of(classes.shape, place)
     paths, nothing = MapPaths.for_output(path), points(grid, [], [], [], source="user", used=True)
     confidence = options.pop("confidence", np.full(classes.shape, 0.8))
+    percent = options.pop("probabilities", None)
     finishing = {"shots": nothing, "review": nothing}
     finishing |= {name: options.pop(name) for name in FINISHING if name in options}
     windows = grid.windows(max(7, max(classes.shape) // 3))
@@ -80,7 +81,8 @@ def write_map(path, classes, place="utm", legend=LEGEND, **options):
         for i in np.random.default_rng(0).permutation(len(windows)):
             part = classes[windows[i].toslices()]
             rgb = np.full((*part.shape, 3), 90, np.uint8)
-            writer.write(windows[i], part, confidence[windows[i].toslices()], rgb, part > 0)
+            bands = None if percent is None else percent[:, *windows[i].toslices()]
+            writer.write(windows[i], part, confidence[windows[i].toslices()], rgb, part > 0, bands)
         areas = writer.finish(**finishing)
     return paths, areas
 

@@ -245,7 +245,7 @@ def test_the_classifier_is_always_that_of_the_map_beside_it(tmp_path):
     assert paths.classifier.read_bytes() == b"second"
     write_map(paths.classes, CLASSES, overwrite=True, shots=None, review=None)
     assert set(contents(tmp_path)) == FILES
-    assert pyogrio.list_layers(paths.geopackage)[:, 0].tolist() == ["classes", "layer_styles"]
+    assert pyogrio.list_layers(paths.geopackage)[:, 0].tolist() == ["classes", "areas", "layer_styles"]
 
 
 @pytest.mark.parametrize(
