@@ -23,11 +23,14 @@ def command(
 ) -> None:
     """Give the area and share of each class in each polygon of ZONES.
 
+    MAP may be a folder of maps, or the GeoPackage of `rsgeo objects`, whose objects are then counted.
+
     \b
     rsgeo zones scene.classes.tif parcels.shp -o parcels.gpkg --csv parcels.csv
     """
     if output is None and csv is None:
-        output = f"{map_path.removesuffix(Path(map_path).suffix)}.zones.gpkg"
+        path = Path(map_path.partition("|")[0]).expanduser()
+        output = str(path / "zones.gpkg" if path.is_dir() else path.with_suffix(".zones.gpkg"))
     table = rsgeo.zones(map_path, zones, output=output, csv=csv, overwrite=overwrite)
     if as_json:
         print_json({"output": output, "csv": csv, "zones": len(table)})

@@ -95,7 +95,7 @@ class MapWriter:
     ) -> None:
         """`classes` is the legend index + 1, or 0 for none. `confidence` runs from 0 to 1, if it is known.
 
-        `probabilities` [classes, rows, columns] are in percent, and get a raster of their own.
+        `probabilities` [classes, rows, columns] get a raster of their own, scaled to add up to 100.
         """
         if confidence is None:
             confidence, self._has_confidence = np.zeros(classes.shape, np.float32), False
@@ -113,7 +113,9 @@ class MapWriter:
                 self._probabilities = self._probabilities or Plane(
                     self._scratch("probabilities"), self.grid, np.uint8, CONFIDENCE_NODATA, len(self.legend)
                 )
-                for band, percent in enumerate(probabilities):
+                scale = 100 / np.maximum(probabilities.sum(axis=0, dtype=np.float32), 1)
+                for band, values in enumerate(probabilities):
+                    percent = np.rint(values * scale)
                     self._probabilities.write(np.where(valid, percent, CONFIDENCE_NODATA), top, left, band)
         if rgb is not None:
             self.show(window, rgb, valid)

@@ -24,7 +24,10 @@ def test_tiles_give_one_map_with_its_probabilities(tmp_path, values, labels, cle
     assert np.array_equal(band(output), clean.classes) and made.areas == clean.areas
     with rasterio.open(made.paths.probabilities) as raster:
         percent = raster.read()
-    assert np.mean(percent.argmax(0) + 1 == clean.classes) > 0.98 and percent.sum(0).max() <= 102
+    assert (
+        np.mean(percent.argmax(0) + 1 == clean.classes) > 0.98
+        and np.isin(percent.sum(0), [99, 100, 101]).all()
+    )
     made.paths.probabilities.unlink()
     rsgeo.map_scene(tmp_path / "tiles", labels=made.paths.geopackage, output=output, overwrite=True)
     assert made.paths.probabilities.exists()

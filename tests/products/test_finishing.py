@@ -84,12 +84,12 @@ def test_a_bad_regrouping_changes_nothing(tmp_path, classes, name, cause):
 
 def test_probabilities_are_named_bands_that_belong_to_their_map(tmp_path):
     legend = (*LEGEND, LandClass("snow", 9, (255, 255, 255)))  # four bytes a pixel are often taken for RGBA
-    percent = np.random.default_rng(0).integers(0, 101, (4, *CLASSES.shape), np.uint8)
+    percent = np.random.default_rng(0).multinomial(50, [0.25] * 4, CLASSES.shape).transpose(2, 0, 1)
     overrides = gpd.GeoDataFrame({"index": [3]}, geometry=boxes((0, 0, 5, 3)))
     paths, _ = write_map(
         tmp_path / "map.tif", CLASSES, legend=legend, probabilities=percent, overrides=overrides
     )
-    expected = np.where(CLASSES > 0, percent, 255)
+    expected = np.where(CLASSES > 0, 2 * percent, 255)
     expected[:, :3, :5] = np.reshape([0, 0, 0, 100], (4, 1, 1))
     with rasterio.open(paths.probabilities) as raster:
         assert raster.descriptions == tuple(c.name for c in legend) and raster.nodata == 255
