@@ -158,6 +158,7 @@ def open_writer(
     settings = {
         "run": record_run(job.inputs, job.classes, job.labels, job.options),
         "scene": extent.part.locations,
+        "dates": [scene.date.isoformat() for scene in job.fitter.sites[extent.site].scenes if scene.date],
         **fitted.classifier.site.scenes[0].settings,
         "method": runtime.options.method,
         "detail": runtime.options.level,
