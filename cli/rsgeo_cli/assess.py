@@ -8,7 +8,7 @@ from rsgeo_cli import options
 from rsgeo_cli.console import print_json, print_table
 
 if TYPE_CHECKING:
-    from rsgeo.accuracy import Assessment
+    from rsgeo.accuracy import Assessment, ObjectAssessment
 
 WIDEST_MATRIX = 15
 
@@ -25,24 +25,40 @@ WIDEST_MATRIX = 15
 @options.overwrite
 @options.as_json
 def command(map_path: str, as_json: bool, **settings: Any) -> None:
-    """Measure a map's accuracy, and write its report.
+    """Measure the accuracy of a map, a folder of maps or found objects.
 
     \b
     rsgeo assess scene.classes.tif --reference points.gpkg -o report.html
-    rsgeo assess scene.classes.tif -o report.html
+    rsgeo assess maps/ -o report.html
+    rsgeo assess objects.gpkg --reference outlines.gpkg
     """
     if settings["reference"] is None and settings["output"] is None and settings["csv"] is None:
         raise click.UsageError("Give --reference to measure accuracy, or -o for a report without it.")
-    from rsgeo.accuracy import assess
+    from rsgeo.accuracy import ObjectAssessment, assess
 
     result = assess(map_path, **settings)
     if as_json:
         print_json(result.as_dict())
+    elif isinstance(result, ObjectAssessment):
+        _print_objects(result)
     elif result.reference:
         _print_matrix(result)
-        _print_figures(result)
-    if written := [path for path in (result.report, *result.tables) if path]:
+        _print_figures(result, "Class")
+        if result.groups:
+            click.echo()
+            _print_figures(result.groups, "Group")
+    if written := [path for path in (getattr(result, "report", None), *result.tables) if path]:
         click.echo(f"Wrote {', '.join(map(str, written))}", err=True)
+
+
+def _print_objects(result: ObjectAssessment) -> None:
+    from rsgeo.accuracy.report import format_figure
+
+    rows = [
+        [c.name, c.found, c.reference_count, c.matched, *map(format_figure, (c.precision, c.recall, c.f1))]
+        for c in (*result.classes, result.total)
+    ]
+    print_table(["Class", "Found", "Reference", "Matched", "Precision %", "Recall %", "F1 %"], rows)
 
 
 def _print_matrix(result: Assessment) -> None:
@@ -58,9 +74,10 @@ def _print_matrix(result: Assessment) -> None:
     click.echo()
 
 
-def _print_figures(result: Assessment) -> None:
+def _print_figures(result: Assessment, level: str) -> None:
+    from rsgeo.accuracy.report import format_area
+    from rsgeo.accuracy.report import format_figure as figure
     from rsgeo.products.areas import area_unit
-    from rsgeo.products.report import format_figure as figure
 
     rows = [
         [
@@ -72,7 +89,7 @@ def _print_figures(result: Assessment) -> None:
         ]
         for c in result.classes
     ]
-    print_table(["Class", "User's %", "Producer's %", "F1 %", "IoU %"], rows)
+    print_table([level, "User's %", "Producer's %", "F1 %", "IoU %"], rows)
     click.echo()
     if result.no_estimates_because:
         click.echo(f"No error-adjusted areas: {result.no_estimates_because}")
@@ -80,18 +97,18 @@ def _print_figures(result: Assessment) -> None:
         rows = [
             [
                 c.name,
-                figure(c.mapped_area_m2, per=unit.m2),
-                figure(c.adjusted_area_m2, c.adjusted_area_margin_m2, unit.m2),
+                format_area(c.mapped_area_m2, unit),
+                format_area(c.adjusted_area_m2, unit, c.adjusted_area_margin_m2),
             ]
             for c in result.classes
         ]
-        print_table(["Class", f"Mapped {unit.name}", f"Error-adjusted {unit.name}"], rows)
+        print_table([level, f"Mapped {unit.name}", f"Error-adjusted {unit.name}"], rows)
     else:
         rows = [
             [c.name, figure(c.mapped_share), figure(c.adjusted_share, c.adjusted_share_margin)]
             for c in result.classes
         ]
-        print_table(["Class", "Mapped %", "Error-adjusted %"], rows)
+        print_table([level, "Mapped %", "Error-adjusted %"], rows)
     weighted = ", weighted by area; ± is a 95% interval" * (result.weighting == "area")
     click.echo(
         f"\nOverall accuracy {figure(result.overall_accuracy, result.overall_accuracy_margin)}%, "

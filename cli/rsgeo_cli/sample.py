@@ -18,7 +18,7 @@ from rsgeo_cli.console import print_json, print_table
 def command(
     map_path: str, size: int | None, output: str | None, seed: int, overwrite: bool, as_json: bool
 ) -> None:
-    """Draw a stratified random sample of a map, ready to fill in.
+    """Draw a stratified random sample of a map or a folder of maps, ready to fill in.
 
     \b
     rsgeo sample scene.classes.tif -n 300 -o points.gpkg

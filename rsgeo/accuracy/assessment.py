@@ -1,19 +1,19 @@
 """The accuracy statement of a map, and its exports."""
 
 import math
-from dataclasses import asdict, astuple, dataclass, fields
+from dataclasses import asdict, astuple, dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from rsgeo.accuracy.mapped import Mapped
+from rsgeo.accuracy.mapset import MapSet
 from rsgeo.accuracy.metrics import compute_metrics
 from rsgeo.accuracy.references import REASONS, Comparison
-from rsgeo.core.legend import name_key
+from rsgeo.accuracy.report import format_area
+from rsgeo.core.legend import Legend, grouped, name_key
 from rsgeo.core.spreadsheet import write_csv
-from rsgeo.products.areas import area_unit
-from rsgeo.products.report import format_figure
+from rsgeo.products.areas import ClassArea, area_unit, group_areas
 
 NO_CHANGE = "no change"
 
@@ -50,7 +50,7 @@ class Assessment:
     With `weighting` "area", figures are estimates for the whole map from a stratified sample. With "count"
     they describe only the places compared. `counts` has a row for each map class and a column for each
     reference class, both in the order of `classes`. `changed_area_m2` is the error-adjusted area of all
-    changes in a change map.
+    changes in a change map. `groups` holds the same figures for the upper level of a legend that has one.
     """
 
     map: Path
@@ -68,6 +68,8 @@ class Assessment:
     notes: list[str]
     changed_area_m2: float | None = None
     changed_area_margin_m2: float | None = None
+    groups: Assessment | None = None
+    method: str = ""
     report: Path | None = None
     tables: tuple[Path, ...] = ()
 
@@ -76,10 +78,14 @@ class Assessment:
         plain = asdict(self)
         matrix = {"rows": "map", "columns": "reference", "classes": [entry.name for entry in self.classes]}
         matrix["counts"] = plain.pop("counts").tolist()
-        return plain | {"confusion_matrix": matrix}
+        return plain | {"confusion_matrix": matrix, "groups": self.groups and self.groups.as_dict()}
 
     def write_figures(self, path: Path) -> None:
-        write_csv(path, [field.name for field in fields(ClassAccuracy)], map(astuple, self.classes))
+        headings, rows = [field.name for field in fields(ClassAccuracy)], list(map(astuple, self.classes))
+        if self.groups:
+            headings.append("level")
+            rows = [(*row, "class") for row in rows] + [(*astuple(c), "group") for c in self.groups.classes]
+        write_csv(path, headings, rows)
 
     def write_matrix(self, path: Path) -> None:
         names = [entry.name for entry in self.classes]
@@ -87,10 +93,26 @@ class Assessment:
         write_csv(path, ["map (rows) / reference (columns)", *names], rows)
 
 
-def summarise(mapped: Mapped, comparison: Comparison, reference: str | None) -> Assessment:
+def summarise(maps: MapSet, comparison: Comparison, reference: str | None) -> Assessment:
+    legend, areas = maps.legend, maps.census.areas
+    classes = _summarise_level(maps, legend, areas, comparison, reference)
+    if not any(entry.group for entry in legend):
+        return classes
+    upper = grouped(legend)[0], group_areas(legend, areas), comparison.by_group(legend)
+    groups = _summarise_level(maps, *upper, reference)
+    if {name_key(entry.group) for entry in legend} & set(map(name_key, comparison.names[len(legend) :])):
+        return replace(
+            groups, notes=[*groups.notes, "The reference names groups, so only groups are compared."]
+        )
+    return replace(classes, groups=replace(groups, notes=[]))
+
+
+def _summarise_level(
+    maps: MapSet, legend: Legend, areas: list[ClassArea], comparison: Comparison, reference: str | None
+) -> Assessment:
     counts, estimates = comparison.counts, comparison.estimates
     metrics = compute_metrics(estimates.matrix if estimates else counts)
-    notes = [*mapped.notes, *comparison.notes]
+    notes = [*maps.notes, *comparison.notes]
     if left_out := comparison.describe_left_out():
         notes.append(f"Left out: {left_out}.")
     if unclassified := comparison.left_out["unclassified"]:
@@ -98,19 +120,17 @@ def summarise(mapped: Mapped, comparison: Comparison, reference: str | None) -> 
         notes.append(f"With the unclassified {comparison.unit} counted as errors, {strict:.1%} are right.")
 
     measured = np.zeros((2, len(counts)))
-    measured[:, : len(mapped.legend)] = np.transpose(
-        [(a.area_m2 or 0, 100 * a.share) for a in mapped.census.areas]
-    )
+    measured[:, : len(legend)] = np.transpose([(a.area_m2 or 0, 100 * a.share) for a in areas])
     margins, adjusted, shares = np.full((3, 2, len(counts)), np.nan)
     if estimates:
         margins[:] = estimates.users_margins, estimates.producers_margins
         adjusted[:] = estimates.areas, estimates.area_margins
         shares[:] = 100 * adjusted / estimates.areas.sum()
-    if mapped.grid.resolution is None:
+    if maps.grids[0].resolution is None:
         measured[0] = adjusted[:] = np.nan
     accuracies = metrics.users_accuracy, metrics.producers_accuracy, metrics.f1, metrics.iou
     table = np.transpose([*measured, *accuracies, *margins, *adjusted, *shares])
-    codes = dict(enumerate(c.code for c in mapped.legend))
+    codes = dict(enumerate(c.code for c in legend))
     classes = [
         ClassAccuracy(
             name, codes.get(k), int(counts[k].sum()), int(counts[:, k].sum()), *map(_known, table[k])
@@ -122,11 +142,9 @@ def summarise(mapped: Mapped, comparison: Comparison, reference: str | None) -> 
     if unchanged and unchanged.adjusted_area_m2 is not None and (unit := area_unit([adjusted[0].sum()])):
         changed = float(adjusted[0].sum() - unchanged.adjusted_area_m2)
         margin = unchanged.adjusted_area_margin_m2  # the total is known, so both parts are equally unsure
-        notes.append(
-            f"Error-adjusted area of all changes: {format_figure(changed, margin, unit.m2)} {unit.name}."
-        )
+        notes.append(f"Error-adjusted area of all changes: {format_area(changed, unit, margin)} {unit.name}.")
     return Assessment(
-        map=mapped.path,
+        map=maps.path,
         reference=reference,
         overall_accuracy=_known(metrics.overall_accuracy),
         overall_accuracy_margin=_known(estimates.overall_margin) if estimates else None,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rsgeo.accuracy.estimates import StratifiedSample
-from rsgeo.accuracy.mapped import Mapped
+from rsgeo.accuracy.mapset import MapSet
 
 FIELD = "design"
 FORMAT = 1
@@ -25,7 +25,8 @@ class Draw(NamedTuple):
     """How one point was drawn. It is kept in a text field, so that it survives saving in any format.
 
     A stratum is the map class `code`, with `pixels` to draw from and an `area` in square metres (pixels
-    without a CRS). `number` is the point's place, from 1, in the sample's random order.
+    without a CRS). `number` is the point's place, from 1, in the sample's random order. In a folder of maps,
+    `row` counts on from one map to the next.
     """
 
     extent: str
@@ -57,8 +58,15 @@ class Draw(NamedTuple):
             return None
 
 
+def homes(texts: np.ndarray, maps: MapSet) -> np.ndarray:
+    """The number of the map that each point was drawn on, or -1 if it is from no sample of this folder."""
+    own = f"rsgeo{FORMAT}/{maps.census.extent}/" if maps.is_folder else None
+    draws = [Draw.parse(text) if own and text.startswith(own) else None for text in texts]
+    return maps.owners(np.array([draw.row if draw else -1 for draw in draws], int))
+
+
 def recover_sample(
-    texts: Iterable[str], points: np.ndarray, mapped: Mapped
+    texts: Iterable[str], points: np.ndarray, maps: MapSet
 ) -> tuple[np.ndarray, StratifiedSample]:
     """Which of the filled-in (column, row) points are where they were drawn, and the sample they form."""
     draws = list(map(Draw.parse, texts))
@@ -67,7 +75,7 @@ def recover_sample(
         raise Unsupported(NOT_A_SAMPLE)
     if len(samples) > 1:
         raise Unsupported("the reference mixes several samples. Use one alone.")
-    if samples.pop()[0] != mapped.census.extent:
+    if samples.pop()[0] != maps.census.extent:
         raise Unsupported("the sample was drawn for a map that classifies other pixels. Draw a new one.")
     in_place = {
         draw: position
@@ -82,22 +90,22 @@ def recover_sample(
             f"{lost} sample points are empty, moved, deleted or used as shots, so the rest may not be "
             f"random. Fill them in by `number`, from 1 on, passing over at most {MAX_SKIPPED:.0%}."
         )
-    return np.array(list(in_place.values())), _stratify(list(in_place), mapped)
+    return np.array(list(in_place.values())), _stratify(list(in_place), maps)
 
 
-def _stratify(draws: list[Draw], mapped: Mapped) -> StratifiedSample:
+def _stratify(draws: list[Draw], maps: MapSet) -> StratifiedSample:
     _, first, strata, filled = np.unique([draw.code for draw in draws], True, True, True)
     examples = [draws[i] for i in first]
     remedy = "Fill in more of the sample, or draw a larger one."
     if len(examples) < draws[0].strata:
         raise Unsupported(f"a class of the map has no point filled in. {remedy}")
-    names = {c.code: c.name for c in mapped.legend}
+    names = {c.code: c.name for c in maps.legend}
     for draw, count in zip(examples, filled, strict=True):
         if count < (needed := min(MIN_POINTS, draw.pixels)):
             raise Unsupported(
                 f"{needed} points mapped as '{names.get(draw.code, draw.code)}' are needed, and only "
                 f"{count} are filled in. {remedy}"
             )
-    pixel_areas = mapped.grid.pixel_area(*np.transpose([(draw.row, draw.col) for draw in draws]))
+    pixel_areas = maps.pixel_areas(*np.transpose([(draw.row, draw.col) for draw in draws]))
     areas, pixels = np.transpose([(draw.area, draw.pixels) for draw in examples])
-    return StratifiedSample(strata, np.nan_to_num(pixel_areas, nan=1), areas, pixels)
+    return StratifiedSample(strata, pixel_areas, areas, pixels)

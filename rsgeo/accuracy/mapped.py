@@ -2,11 +2,9 @@
 
 import hashlib
 import json
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
@@ -14,9 +12,10 @@ import shapely
 from rasterio.windows import Window
 
 from rsgeo import progress
-from rsgeo.core.legend import NO_CLASS
-from rsgeo.core.mapfile import class_indices, open_raster, read_map
-from rsgeo.core.plane import STRIP_PIXELS
+from rsgeo.core.legend import NO_CLASS, Legend
+from rsgeo.core.mapfile import MapFile, class_indices, open_raster, strips
+from rsgeo.labels import match_labels
+from rsgeo.labels.rasters import is_sample, point_weights
 from rsgeo.products import ClassArea, MapPaths
 from rsgeo.products.areas import Ground, tallied_areas
 from rsgeo.products.previous import read_previous
@@ -25,6 +24,10 @@ from rsgeo.vectors.overlay import Overlay
 
 SHOT_MARGIN = 3
 """Pixels around a shot in which the map is nearly bound to agree with it."""
+EVERYWHERE = 0.75
+"""If more of a map than this is near its labels, the rest is too little to judge it by."""
+PROBES = 100
+"""Along each side of a map, to estimate that share."""
 
 
 @dataclass(frozen=True)
@@ -40,30 +43,45 @@ class Census:
 
 
 class Mapped:
-    """Classes are given as indices into `legend`, and NO_CLASS where the map has none."""
+    """Classes are given as indices into `legend`, which has all the file's, and NO_CLASS where there is none.
 
-    def __init__(self, path: str | Path) -> None:
-        self.file = read_map(path)
-        self.path, self.grid, self.legend = self.file.path, self.file.grid, self.file.legend
+    `taught` holds the labelled ground, in pixels. A map that was `taught_everywhere` has no other ground to
+    test it on, so of its labels only the points are kept there.
+    """
+
+    def __init__(self, file: MapFile, legend: Legend) -> None:
+        self.file, self.path, self.grid, self.legend = file, file.path, file.grid, legend
         self.paths = MapPaths.beside(self.path)
         self.notes: list[str] = []
+        self._places = match_labels(np.array([entry.name for entry in file.legend], object), legend)
         self.shots = self._read_shots()
         # The model's own picks tell it nothing about the truth, so their places remain a fair test.
-        self.taught = in_pixels(self.shots.geometry[self.shots["source"] != "model"], self.grid)
-        self.under_shots = Overlay(self.taught)
+        labels = self.shots[self.shots["source"] != "model"]
+        shapes, sampled = in_pixels(labels.geometry, self.grid), is_sample(labels)
+        drawn, weights = shapes[~sampled], point_weights(labels, self.grid)
+        squares = map(_squares, shapes[sampled], weights[sampled], strict=True)
+        self.taught = np.concatenate([drawn, *squares])
+        is_area = shapely.get_dimensions(self.taught) == 2
+        self.taught_everywhere = is_area.any() and self._share_near(self.taught[is_area]) > EVERYWHERE
+        if self.taught_everywhere:
+            self.taught = drawn = self.taught[~is_area]
+            self.notes.append(
+                "Labels cover most of the map, so the ground under them is not left out. The figures hold "
+                "only if the reference was made without those labels."
+            )
+        self.under_shots = Overlay(drawn)
 
     @cached_property
     def near_shots(self) -> Overlay:
         return Overlay(shapely.buffer(self.taught, SHOT_MARGIN + 0.5, quad_segs=4))
 
     def strips(self, step: str) -> Iterator[tuple[Window, np.ndarray]]:
-        (height, width), rows = self.grid.shape, max(1, STRIP_PIXELS // self.grid.width)
+        windows, places = strips(self.grid), np.append(self._places, NO_CLASS).astype(np.int32)
         with open_raster(self.path) as source:
-            for top in progress.track(range(0, height, rows), step, math.ceil(height / rows)):
-                window = Window(0, top, width, min(rows, height - top))
+            for window in progress.track(windows, step, len(windows)):
                 # Our own nodata is no class's code, and reading GDAL's mask would double the time.
                 values = source.read(1, window=window, masked=not self.file.version)
-                yield window, class_indices(values, self.legend)
+                yield window, places[class_indices(values, self.file.legend)]
 
     def at(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The class at each (column, row) on the grid, and whether a shot covers it."""
@@ -88,6 +106,16 @@ class Mapped:
         free = tally[0].astype(int) - taught
         return Census(tallied_areas(tally[:, 1:], ground, self.legend), free[1:], digest.hexdigest())
 
+    def _share_near(self, shapes: np.ndarray) -> float:
+        """About how much of the classified ground is within the margin of some shapes."""
+        shape = np.minimum(self.grid.shape, PROBES)
+        with open_raster(self.path) as source:
+            values = source.read(1, out_shape=tuple(shape), masked=True)
+        rows, cols = (np.argwhere(class_indices(values, self.file.legend) >= 0) + 0.5).T
+        probes = shapely.points(cols * self.grid.width / shape[1], rows * self.grid.height / shape[0])
+        near = shapely.STRtree(probes).query(shapes, "dwithin", SHOT_MARGIN + 0.5)[1]
+        return len(np.unique(near)) / max(len(probes), 1)
+
     def _read_shots(self) -> gpd.GeoDataFrame:
         """The rows of the `shots` layer that were used."""
         if self.file.version:
@@ -107,3 +135,10 @@ class Mapped:
                     "is not beside it, or belongs to another map."
                 )
         return gpd.GeoDataFrame({"class": [], "source": []}, geometry=[])
+
+
+def _squares(sample: shapely.Geometry, weight: float) -> np.ndarray:
+    """Squares that cover the ground from which some points were drawn, one from every `weight` pixels."""
+    side = np.ceil(3 * np.sqrt(weight))  # so large that hardly one is missed
+    left, top = side * np.unique(shapely.get_coordinates(sample) // side, axis=0).T
+    return shapely.box(left, top, left + side, top + side)

@@ -7,17 +7,20 @@ from pathlib import Path
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import shapely
 
 from rsgeo.accuracy import design
-from rsgeo.accuracy.mapped import Mapped
+from rsgeo.accuracy.mapset import MapSet
 from rsgeo.core.errors import InputError, in_python_terms
-from rsgeo.core.legend import NO_CLASS
+from rsgeo.core.legend import NO_CLASS, Legend
 from rsgeo.core.staging import staged
+from rsgeo.labels import parse_classes
+from rsgeo.labels.legends import join_legends
 from rsgeo.products.geopackage import write_layer
 from rsgeo.products.paths import check_geopackage_path, output_path
 from rsgeo.products.previous import keep_edits
 from rsgeo.products.styles import labelling_style
+from rsgeo.products.transitions import change_legend
+from rsgeo.vectors import DEGREES
 
 log = logging.getLogger(__name__)
 
@@ -56,23 +59,25 @@ def sample(
     """Write `n` random points, stratified by the map's classes, as a GeoPackage to fill in for `assess`.
 
     `n` defaults to 300, or 20 a class if that is more, and `output` to `<map>.sample.gpkg`. The points do
-    not show the map's class.
+    not show the map's class. `map` may be a folder of maps, which are sampled as one.
     """
     if n is not None and not 1 <= n <= MOST_POINTS:
         raise InputError(f"-n is {n:,}. Give 1 to {MOST_POINTS:,} points.")
-    mapped = Mapped(map)
-    path = output_path(output, "-o", ".gpkg") or mapped.path.with_suffix(".sample.gpkg")
+    maps = MapSet(map)
+    path = output_path(output, "-o", ".gpkg") or (
+        maps.path / "sample.gpkg" if maps.is_folder else maps.path.with_suffix(".sample.gpkg")
+    )
     check_geopackage_path(path)
-    for note in mapped.notes:
+    for note in maps.notes:
         log.warning(note)
-    with staged([path], overwrite=overwrite, inputs=mapped.file.files) as (draft,):
-        areas, free = mapped.census.areas, mapped.census.free
+    with staged([path], overwrite=overwrite, inputs=maps.files) as (draft,):
+        areas, free = maps.census.areas, maps.census.free
         if n is None:  # enough for every class to get an interval, as a change map has many
             n = min(max(USUAL_POINTS, 2 * design.MIN_POINTS * int(np.count_nonzero(free))), int(free.sum()))
         counts = allocate(n, np.array([area.share for area in areas]), free)
-        style = labelling_style(mapped.legend, points=True, blank="to label")
+        style = labelling_style(_choices(maps), points=True, blank="to label")
         write_layer(
-            draft, "sample", _points(mapped, counts, seed), "Fill in class, in the order of number.", style
+            draft, "sample", _points(maps, counts, seed), "Fill in class, in the order of number.", style
         )
         keep_edits(path, "sample")
     if (counts < np.minimum(design.MIN_POINTS, free)).any():
@@ -103,9 +108,9 @@ def allocate(n: int, shares: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     return counts
 
 
-def _points(mapped: Mapped, counts: np.ndarray, seed: int) -> gpd.GeoDataFrame:
-    rng, census = np.random.default_rng(seed), mapped.census
-    drawn = rng.permutation(_draw(mapped, counts, rng))
+def _points(maps: MapSet, counts: np.ndarray, seed: int) -> gpd.GeoDataFrame:
+    rng, census = np.random.default_rng(seed), maps.census
+    drawn = rng.permutation(_draw(maps, counts, rng))
     common = census.extent, seed, len(drawn), int(np.count_nonzero(counts))
     strata = [
         (area.code, free, area.area_m2 or area.pixels)
@@ -116,25 +121,41 @@ def _points(mapped: Mapped, counts: np.ndarray, seed: int) -> gpd.GeoDataFrame:
         for number, (row, col, k) in enumerate(drawn.tolist(), 1)
     ]
     empty = pd.Series(None, range(len(drawn)), object)
-    return gpd.GeoDataFrame(
-        {"number": empty.index + 1, "class": empty, "note": empty, design.FIELD: [str(t) for t in draws]},
-        geometry=shapely.points(*mapped.grid.xy(drawn[:, 0], drawn[:, 1])),
-        crs=mapped.grid.crs or None,
-    )
+    table = {"number": empty.index + 1, "class": empty, "note": empty, design.FIELD: [str(t) for t in draws]}
+    owners, crs, points = maps.owners(drawn[:, 0]), maps.grids[0].crs, np.empty(len(drawn), object)
+    if maps.is_folder:
+        table["map"] = [maps.maps[owner].path.name for owner in owners]
+    if any(grid.crs != crs for grid in maps.grids):
+        crs = DEGREES
+    for owner, (grid, first_row) in enumerate(zip(maps.grids, maps.first_rows, strict=True)):
+        rows, cols, _ = drawn[owners == owner].T
+        own = gpd.GeoSeries.from_xy(*grid.xy(rows - first_row, cols), crs=grid.crs)
+        points[owners == owner] = own.to_crs(crs) if crs else own
+    return gpd.GeoDataFrame(table, geometry=points, crs=crs)
 
 
-def _draw(mapped: Mapped, counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _choices(maps: MapSet) -> Legend:
+    """The classes to fill in. A change map lists only the changes that it found, and others may be true."""
+    settings = maps.maps[0].file.settings
+    names = settings.get("classes", ()) if settings.get("change") else ()
+    every = change_legend(parse_classes([f"{name} |" for name in names])) if names else ()
+    return join_legends([maps.legend, every], str(maps.path))
+
+
+def _draw(maps: MapSet, counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Rows of (row, column, class). Pixels are chosen by their rank within their class, in reading order."""
-    free = mapped.census.free
+    free = maps.census.free
     classes = np.repeat(np.arange(len(counts)), counts)
     ranks = np.concatenate([rng.choice(*pair, replace=False) for pair in zip(free, counts, strict=True)])
-    places = np.empty(len(ranks), int)
-    for window, strip in mapped.strips("Drawing the sample"):
-        strip[mapped.under_shots.covers(window)] = NO_CLASS
-        sizes = np.bincount(strip.ravel() + 1, minlength=len(counts) + 1)
-        here = (ranks >= 0) & (ranks < sizes[classes + 1])
-        for index in np.unique(classes[here]):
-            wanted = here & (classes == index)
-            places[wanted] = np.flatnonzero(strip == index)[ranks[wanted]] + window.row_off * window.width
-        ranks -= sizes[classes + 1]
-    return np.column_stack([*np.divmod(places, mapped.grid.width), classes])
+    rows, cols = np.empty((2, len(ranks)), int)
+    for mapped, first_row in zip(maps.maps, maps.first_rows, strict=True):
+        for window, strip in mapped.strips("Drawing the sample"):
+            strip[mapped.under_shots.covers(window)] = NO_CLASS
+            sizes = np.bincount(strip.ravel() + 1, minlength=len(counts) + 1)
+            here = (ranks >= 0) & (ranks < sizes[classes + 1])
+            for index in np.unique(classes[here]):
+                wanted = here & (classes == index)
+                row, cols[wanted] = np.divmod(np.flatnonzero(strip == index)[ranks[wanted]], window.width)
+                rows[wanted] = first_row + window.row_off + row
+            ranks -= sizes[classes + 1]
+    return np.column_stack([rows, cols, classes])

@@ -13,12 +13,16 @@ from rasterio.windows import Window
 
 from rsgeo import progress
 from rsgeo.accuracy.mapped import Mapped
+from rsgeo.accuracy.mapset import MapSet
+from rsgeo.accuracy.report import Confidence, Report, Thumbnail
 from rsgeo.core.errors import InputError
+from rsgeo.core.grid import Grid
+from rsgeo.core.legend import NO_CLASS
 from rsgeo.core.mapfile import open_raster
 from rsgeo.core.pictures import read_image
+from rsgeo.labels.rasters import is_sample
 from rsgeo.products.geotiff import CONFIDENCE_NODATA
 from rsgeo.products.overview import NOTHING, Overview, upright
-from rsgeo.products.report import Confidence, Report, Thumbnail
 from rsgeo.scene import Scene, open_scenes
 from rsgeo.vectors import in_pixels
 
@@ -26,6 +30,7 @@ log = logging.getLogger(__name__)
 
 MOST_THUMBNAILS = 1000
 THUMBNAIL = 112
+GALLERY_SIDE = 320
 SMALLEST_VIEW, LARGEST_VIEW = 56, 1024
 """Sides, in the scene's pixels, of the ground that a thumbnail shows."""
 
@@ -50,7 +55,7 @@ class Imagery:
         return np.where(block.valid[..., None], block.rgb, NOTHING)
 
 
-def open_image(mapped: Mapped, given: Sequence[str | Path]) -> Imagery | None:
+def _open_image(mapped: Mapped, given: Sequence[str | Path]) -> Imagery | None:
     """The given image, or else the one that the map names if that is still in its place or beside the map."""
     if given:
         return _open_under(mapped, given)
@@ -60,7 +65,7 @@ def open_image(mapped: Mapped, given: Sequence[str | Path]) -> Imagery | None:
     try:
         return _open_under(mapped, [path for path in moved if path.exists()])
     except InputError:
-        log.warning("The report shows no image, since the map's own was not found. Pass it with --image.")
+        log.warning("The report shows no image, since the map's own was not found. Pass it with `image`.")
         return None
 
 
@@ -75,33 +80,49 @@ def _open_under(mapped: Mapped, sources: Sequence[str | Path]) -> Imagery:
         room = scene.grid.width - mapped.grid.width, scene.grid.height - mapped.grid.height
         if aligned and 0 <= left <= room[0] and 0 <= top <= room[1]:
             return Imagery(scene, left, top)
-    raise InputError(f"{sources[0]} is not on the map's pixel grid. Give --image the scene that was mapped.")
+    raise InputError(f"{sources[0]} is not on the map's pixel grid. Give `image` the scene that was mapped.")
 
 
-def gather_report(mapped: Mapped, imagery: Imagery | None) -> Report:
-    grid = mapped.grid
-    classes = Overview(grid, np.int32(-1))
+def gather_report(maps: MapSet, image: Sequence[str | Path]) -> Report:
+    """A folder's report shows each map small, and no image, confidence or shots."""
+    mapped = maps.maps[0]
+    facts = maps.path, mapped.file, maps.legend, maps.census.areas
+    if maps.is_folder:
+        return Report(*facts, {one.path.name: _small(*_picture(one)) for one in maps.maps})
+    picture, aspect = _picture(mapped)
+    imagery = _open_image(mapped, image)
+    return Report(
+        *facts,
+        {mapped.path.name: picture},
+        aspect,
+        _image(mapped.grid, imagery) if imagery else None,
+        _confidence(mapped),
+        _thumbnails(mapped, imagery),
+        len(mapped.shots),
+    )
+
+
+def _picture(mapped: Mapped) -> tuple[np.ndarray, float]:
+    """The map in RGB, and its width over its height on the ground."""
+    classes = Overview(mapped.grid, np.int32(NO_CLASS))
     for window, strip in mapped.strips("Drawing the map"):
         classes.add(strip, window.row_off)
-    palette = np.array([*(c.colour for c in mapped.legend), NOTHING], np.uint8)
+    return np.array([*(c.colour for c in mapped.legend), NOTHING], np.uint8)[classes.pixels], classes.aspect
+
+
+def _small(picture: np.ndarray, aspect: float) -> np.ndarray:
+    width, height = np.ceil(GALLERY_SIDE * np.minimum([aspect, 1 / aspect], 1)).astype(int).tolist()
+    return np.asarray(Image.fromarray(picture).resize((width, height), Image.Resampling.NEAREST))
+
+
+def _image(grid: Grid, imagery: Imagery) -> np.ndarray:
     image = Overview(grid, NOTHING)
-    if imagery:
-        windows, step = grid.windows(256 * image.step), image.step
-        for window in progress.track(windows, "Drawing the image", len(windows)):
-            part = imagery.read(window, step)
-            image.unflipped[window.row_off // step :, window.col_off // step :][
-                : len(part), : part.shape[1]
-            ] = part
-    return Report(
-        map=mapped.file,
-        areas=mapped.census.areas,
-        aspect=classes.aspect,
-        classes=palette[classes.pixels],
-        image=image.pixels if imagery else None,
-        confidence=_confidence(mapped),
-        shots=_thumbnails(mapped, imagery),
-        shot_count=len(mapped.shots),
-    )
+    windows, step = grid.windows(256 * image.step), image.step
+    for window in progress.track(windows, "Drawing the image", len(windows)):
+        part = imagery.read(window, step)
+        top, left = window.row_off // step, window.col_off // step
+        image.unflipped[top : top + len(part), left : left + part.shape[1]] = part
+    return image.pixels
 
 
 def _confidence(mapped: Mapped) -> Confidence | None:
@@ -123,9 +144,12 @@ def _thumbnails(mapped: Mapped, imagery: Imagery | None) -> list[Thumbnail]:
     shots = mapped.shots.loc[turn.sort_values(kind="stable").index[:MOST_THUMBNAILS]]
     frame = imagery.frame if imagery else None
     thumbnails = []
-    for (_, shot), shape in zip(shots.iterrows(), in_pixels(shots.geometry, mapped.grid), strict=True):
+    shapes = in_pixels(shots.geometry, mapped.grid)
+    for (_, shot), shape, sampled in zip(shots.iterrows(), shapes, is_sample(shots), strict=True):
         picture, remarks = None, ["picked by the model"] * (shot["source"] == "model")
-        if pd.notna(file := shot.get("image")):
+        if sampled:
+            remarks.append(f"{shapely.get_num_geometries(shape):,} pixels drawn from a raster")
+        elif pd.notna(file := shot.get("image")):
             remarks.append(Path(file).name)
             if Path(file).is_file():
                 picture = np.asarray(ImageOps.fit(Image.fromarray(read_image(Path(file))), (THUMBNAIL,) * 2))

@@ -22,7 +22,7 @@ from rsgeo.core.errors import InputError, in_python_terms
 from rsgeo.core.grid import Grid
 from rsgeo.core.legend import NO_CLASS, LandClass, Legend
 from rsgeo.core.palettes import Swatch, read_palette
-from rsgeo.core.plane import GDAL_CACHE_BYTES
+from rsgeo.core.plane import GDAL_CACHE_BYTES, STRIP_PIXELS
 from rsgeo.core.tags import FORMAT, tagged_legend
 from rsgeo.core.textfile import check_name
 
@@ -43,7 +43,6 @@ CONFIDENCE_BAND = "confidence"
 MOST_CLASSES = 2000
 MARGIN_SHARE = 0.99
 """Zeros are a margin if so many of them lie at the ends of their rows."""
-STRIP_PIXELS = 2**22
 GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
@@ -79,7 +78,7 @@ class MapFile:
         with open_raster(path) as percent, open_raster(self.path) as classes:
             return path if (percent.shape, percent.tags()) == (classes.shape, classes.tags()) else None
 
-    def check_placeable(self, table: gpd.GeoDataFrame, name: object) -> None:
+    def check_placeable(self, table: gpd.GeoDataFrame | gpd.GeoSeries, name: object) -> None:
         if table.crs and not self.grid.crs:
             raise InputError(
                 f"{self.path} has no coordinate system, so {name} cannot be placed on it. Georeference the "
@@ -106,6 +105,22 @@ def read_map(path: str | Path, *, codes: Collection[int] = ()) -> MapFile:
         grid = Grid(source.crs or None, source.transform, source.width, source.height)
         ours = "RSGEO_FORMAT" in source.tags()
         return _our_map(file, grid, source) if ours else _other_map(file, grid, source, codes)
+
+
+def maps_in(folder: Path) -> list[Path]:
+    """The maps that a batch wrote into a folder or, if it has none, its other GeoTIFFs of one band."""
+    rasters = sorted(
+        p for p in folder.iterdir() if p.suffix.lower() in (".tif", ".tiff") and p.name[0] != "."
+    )
+    if batch := [path for path in rasters if path.name.endswith(".classes.tif")]:
+        return batch
+    maps = []
+    for path in (path for path in rasters if not path.name.endswith(tuple(ENDINGS.values()))):
+        with open_raster(path) as source:
+            maps += [path] * (source.count == 1)
+    if not maps:
+        raise InputError(f"{folder} holds no maps. Give a map's GeoTIFF, or the folder that has them.")
+    return maps
 
 
 @contextmanager

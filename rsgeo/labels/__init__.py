@@ -5,11 +5,10 @@ from rsgeo.labels.corrections import review_layer, shots_layer
 from rsgeo.labels.fields import find_class_field
 from rsgeo.labels.footprints import Footprint
 from rsgeo.labels.inputs import LabelInput
-from rsgeo.labels.labels import Labels
+from rsgeo.labels.labels import Labels, Unused
 from rsgeo.labels.matching import label_texts, match_labels, nearest_name
 from rsgeo.labels.old_map import OldMap, share_legend
 from rsgeo.labels.reader import read_labels
-from rsgeo.labels.unused import Unused
 
 OTHER_SCENE = Unused.OTHER_SCENE
 

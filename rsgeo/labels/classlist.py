@@ -14,7 +14,6 @@ from rsgeo.core.errors import InputError
 from rsgeo.core.legend import NO_CLASS, LandClass, Legend, name_key
 from rsgeo.core.mapfile import read_map
 from rsgeo.core.textfile import Rows, read_text
-from rsgeo.labels.cells import SYNTAX, read_rows
 from rsgeo.labels.colours import parse_colour
 from rsgeo.labels.corrections import saved_legend
 from rsgeo.labels.entries import (
@@ -27,10 +26,11 @@ from rsgeo.labels.entries import (
     without_nodata,
 )
 from rsgeo.labels.headings import HEX, is_value, take_headings
+from rsgeo.labels.lines import SYNTAX, read_rows
 from rsgeo.labels.matching import as_code, match_labels, quoted, tidy
 from rsgeo.labels.rasters import RASTER_SUFFIXES, raster_entries
 from rsgeo.labels.standards import standard_lines
-from rsgeo.labels.styles import colour_map_entries, qml_entries
+from rsgeo.labels.symbology import colour_map_entries, qml_entries
 from rsgeo.vectors import SHEET_SUFFIXES, Source, read_sheets
 
 log = logging.getLogger(__name__)

@@ -14,10 +14,9 @@ from rsgeo.core.legend import LandClass, Legend
 from rsgeo.core.tags import FORMAT, tagged_legend
 from rsgeo.labels.colours import parse_colour
 from rsgeo.labels.columns import OURS, add_typed, label_table, stack
-from rsgeo.labels.labels import Labels
+from rsgeo.labels.labels import Labels, Unused
 from rsgeo.labels.matching import label_texts
 from rsgeo.labels.stamps import STAMP, Stamps, stamp
-from rsgeo.labels.unused import Unused
 
 log = logging.getLogger(__name__)
 

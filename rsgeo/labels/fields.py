@@ -30,13 +30,15 @@ def find_class_field(
     origin: str,
     field: str | None = None,
     legend: Legend | None = None,
-    option: str = "--label-field",
+    option: str = "label_field",
 ) -> str:
     """The column named by `field`, or else the one that holds classes. `option` is named in errors."""
     columns = [name for name in table.columns if table[name].dtype.name != "geometry"]
     if field is not None:
         if (found := named_field(table, field)) is None:
-            raise InputError(f"{origin} has no field '{field}'. Give {option} one of {quoted(columns, 30)}.")
+            raise InputError(
+                f"{origin} has no field '{field}'. Give `{option}` one of {quoted(columns, 30)}."
+            )
         return found
     candidates = class_fields(table, legend)
     if len(candidates) == 1:
@@ -48,7 +50,7 @@ def find_class_field(
         for name in (candidates or columns)[:12]
     )
     raise InputError(
-        f"Cannot tell which field of {origin} holds the class. Choose with {option}: {'; '.join(examples)}."
+        f"Cannot tell which field of {origin} holds the class. Choose with `{option}`: {'; '.join(examples)}."
     )
 
 

@@ -13,6 +13,7 @@ from rsgeo.core.legend import Legend, is_search, name_key
 from rsgeo.core.textfile import INVISIBLE
 
 MISSPELT = 0.82  # likeness to a class above which a new name is more likely a slip than a new class
+SKIPS = ("skip", "skipped", "?")
 
 _THE_REST = r"others?|no|not|non|false|negative|absent|absence|background|rest|(everything |all )?else|none|0"
 _THE_CLASS = ("yes", "true", "positive", "present", "presence", "target")

@@ -33,8 +33,10 @@ class Merged:
     picks: int
 
 
-def merge(inputs: Sequence[Input], field: str | None, legend: Legend | None) -> Merged:
-    """`revision` is null in rows that are new or changed since the last map."""
+def merge(
+    inputs: Sequence[Input], field: str | None, legend: Legend | None, option: str = "label_field"
+) -> Merged:
+    """`revision` is null in rows that are new or changed since the last map. Errors ask for `option`."""
     numbers = {layer: number for number, given in enumerate(inputs) for layer in given.layers}
     tables: dict[Layer, gpd.GeoDataFrame] = {}
     alike: dict[frozenset[str], list[Layer]] = defaultdict(list)
@@ -62,7 +64,7 @@ def merge(inputs: Sequence[Input], field: str | None, legend: Legend | None) -> 
         tables[layer] = label_table(layer.frame, [], layer.origin, [name] * len(layer.frame))
     for layers, whole in (group for group in groups if group[0][0] not in named):
         origin = " and ".join(layer.origin for layer in layers[:3])
-        chosen = find_class_field(whole, origin, field, legend)
+        chosen = find_class_field(whole, origin, field, legend, option)
         if field is None and (chosen != "class" or len(numbers) > len(inputs)):
             log.info("Reading classes from the field '%s' of %s.", chosen, origin)
         for layer in layers:

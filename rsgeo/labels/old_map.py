@@ -15,11 +15,10 @@ from rsgeo.core.legend import NO_CLASS, Legend, has_names
 from rsgeo.labels.entries import join_namesakes, make_legend, with_other
 from rsgeo.labels.fields import find_class_field
 from rsgeo.labels.inputs import LabelInput, open_inputs, raster_path
+from rsgeo.labels.legends import extend_legend, join_legends, refuse_unlisted, with_stated
 from rsgeo.labels.matching import label_texts, match_labels
 from rsgeo.labels.merging import merge
 from rsgeo.labels.rasters import ClassRaster, sample_classes
-from rsgeo.labels.stated import with_stated
-from rsgeo.labels.unlisted import extend_legend, join_legends, refuse_unlisted
 from rsgeo.vectors import in_pixels
 from rsgeo.vectors.overlay import Overlay
 

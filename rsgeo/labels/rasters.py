@@ -176,7 +176,8 @@ def _draw(
 
 def _zero_is_class(file: MapFile, legend: Legend | None, whole: bool) -> bool:
     """Programs leave 0 on unlabelled ground whatever nodata says, and others count classes from it."""
-    if legend and not is_search(legend) and all(entry.code for entry in legend):
+    is_mask = legend and is_search(legend) and len(file.legend) == 2  # where 0 means "other"
+    if legend and not is_mask and all(entry.code for entry in legend):
         if not has_names(file.legend) and (file.has_gaps or file.zeros < SPARSE):
             refuse_shifted([str(entry.code) for entry in file.legend], legend, str(file.path))
         return False

@@ -13,20 +13,16 @@ import shapely
 from rsgeo.core.errors import InputError
 from rsgeo.core.grid import Grid
 from rsgeo.core.legend import Legend, name_key
-from rsgeo.labels.disputes import contested
+from rsgeo.labels.dates import when
 from rsgeo.labels.entries import mappable, with_other
 from rsgeo.labels.inputs import LabelInput, open_inputs
-from rsgeo.labels.labels import Labels
-from rsgeo.labels.matching import as_code, match_labels, quoted
+from rsgeo.labels.labels import Labels, Unused
+from rsgeo.labels.legends import extend_legend, join_legends, refuse_unlisted, with_stated
+from rsgeo.labels.matching import SKIPS, as_code, match_labels, quoted
 from rsgeo.labels.merging import merge, without_copies
-from rsgeo.labels.stated import with_stated
-from rsgeo.labels.unlisted import extend_legend, join_legends, refuse_unlisted
-from rsgeo.labels.unused import Unused
-from rsgeo.vectors import repaired
+from rsgeo.vectors import in_pixels, repaired
 
 log = logging.getLogger(__name__)
-
-_SKIPS = ("skip", "skipped", "?")
 
 
 def read_labels(
@@ -53,7 +49,7 @@ def read_labels(
     texts = merged.table["class"].to_numpy(object)
     notes = merged.table["note"].to_numpy(object, na_value=None, copy=True)
     _rule_out(notes, texts == "", Unused.NO_CLASS)
-    skips = [text for text in pd.unique(texts) if text.casefold() in _SKIPS]
+    skips = [text for text in pd.unique(texts) if text.casefold() in SKIPS]
     _rule_out(notes, np.isin(texts, skips) & (match_labels(texts, legend or saved) < 0), Unused.SKIPPED)
     if (texts == "").all() and not is_map.any() and (len(texts) or not (legend or saved)):
         raise InputError(f"There are no labels in {origin}. Fill in the field '{merged.field}'.")
@@ -124,7 +120,35 @@ def _check_places(
     marked = table["override"].to_numpy(bool)
     _rule_out(notes, marked & is_area, Unused.OVERRIDE)
     _rule_out(notes, marked, Unused.OVERRIDE_WITHOUT_AREA)
-    superseded, tied = contested(table, np.where(pd.isna(notes) & ~pictured, indices, -1), grids)
+    superseded, tied = _contested(table, np.where(pd.isna(notes) & ~pictured, indices, -1), grids)
     _rule_out(notes, superseded, Unused.SUPERSEDED)
     _rule_out(notes, tied, Unused.DISPUTED)
     return images
+
+
+def _contested(
+    table: gpd.GeoDataFrame, indices: np.ndarray, grids: Sequence[Grid]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rows that lose their spot (one shape, or one pixel for points) to a newer label, and rows that tie.
+
+    Labels for different dates do not dispute each other.
+    """
+    shapes = table.geometry.to_numpy()
+    spots = shapely.to_wkb(shapely.normalize(shapely.force_2d(shapes)))
+    points = np.flatnonzero((shapely.get_type_id(shapes) == shapely.GeometryType.POINT) & (indices >= 0))
+    for number, grid in enumerate(grids):
+        col, row = np.floor(shapely.bounds(in_pixels(table.geometry.iloc[points], grid))[:, :2]).T
+        on = (col >= 0) & (col < grid.width) & (row >= 0) & (row < grid.height)
+        spots[points[on]] = [f"{number} {pixel}" for pixel in (row * grid.width + col)[on].tolist()]
+        points = points[~on]
+    spots = pd.factorize(spots)[0] * len(table) + pd.factorize(when(table))[0]
+    superseded, tied = np.zeros((2, len(table)), bool)
+    if len(np.unique(spots[indices >= 0])) == np.sum(indices >= 0):
+        return superseded, tied
+    claims = pd.DataFrame({"spot": spots, "index": indices, "revision": table["revision"]})
+    claims = claims[indices >= 0]
+    newest = claims["revision"] == claims.groupby("spot")["revision"].transform("max")
+    winners = claims["index"].where(newest).groupby(claims["spot"])
+    agreed = (winners.transform("min") == claims["index"]) & (winners.transform("max") == claims["index"])
+    superseded[claims.index], tied[claims.index] = ~agreed & ~newest, ~agreed & newest
+    return superseded, tied

@@ -1,5 +1,6 @@
 """A vector file's layers and parts, and GDAL's errors in plain words."""
 
+import os
 import re
 import warnings
 from collections.abc import Iterator
@@ -35,10 +36,10 @@ class Source:
     subset: str | None = None
 
     @classmethod
-    def parse(cls, text: str | Path) -> Source:
+    def parse(cls, text: str | os.PathLike[str]) -> Source:
         name, *parts = re.split(r"\|(?=(?:layername|layerid|subset|geometrytype)=)", str(text))
         options = dict(part.split("=", 1) for part in parts)
-        check_name(text)
+        check_name(str(text))
         path = Path(name).expanduser()
         if not path.exists():
             raise InputError(f"{name} does not exist. Give the path of a file on this computer.")

@@ -15,7 +15,7 @@ from rsgeo_cli.main import cli
 from sklearn import metrics
 
 from rsgeo import InputError, OutputError
-from rsgeo.accuracy import assess, mapped
+from rsgeo.accuracy import assess
 from rsgeo.core.grid import Grid
 from rsgeo.core.legend import LandClass
 from tests.products.mapmaking import (
@@ -40,7 +40,7 @@ ROWS, COLS = np.divmod(np.arange(3, 2000, 17), 50)
 
 @pytest.fixture(autouse=True)
 def thin_strips(monkeypatch):
-    monkeypatch.setattr(mapped, "STRIP_PIXELS", 700)
+    monkeypatch.setattr("rsgeo.core.mapfile.STRIP_PIXELS", 700)
 
 
 @pytest.fixture(scope="module")

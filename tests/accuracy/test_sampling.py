@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from rsgeo_cli.main import cli
 
 from rsgeo import OutputError, RsgeoError
-from rsgeo.accuracy import assess, mapped, sample
+from rsgeo.accuracy import assess, sample
 from rsgeo.accuracy.sampling import allocate
 from rsgeo.core.legend import LandClass
 from tests.products.mapmaking import LEGEND, grid_of, patches, points, write_map
@@ -61,7 +61,7 @@ def test_allocation(sizes, part):
 
 
 def test_the_sample_is_blind_stratified_and_repeatable(tmp_path, land, filled, monkeypatch):
-    monkeypatch.setattr(mapped, "STRIP_PIXELS", 700)
+    monkeypatch.setattr("rsgeo.core.mapfile.STRIP_PIXELS", 700)
     result = json.loads(
         CliRunner().invoke(cli, ["sample", str(land), "-o", f"{tmp_path}/a.gpkg", "--json"]).stdout
     )

@@ -88,7 +88,7 @@ def test_the_field_is_found_without_a_list(read, points, marked, columns):
 
 def test_an_ambiguous_field_is_asked_for(read, points, marked):
     frame = points(PIXELS, class_2019=NAMES[::-1], class_2024=NAMES)
-    with pytest.raises(InputError, match=r"--label-field: class_2019 \('urban area'.*class_2024"):
+    with pytest.raises(InputError, match=r"`label_field`: class_2019 \('urban area'.*class_2024"):
         read(frame)
     with pytest.raises(InputError, match=r"no field 'klass'.*'class_2019'"):
         read(frame, field="klass")
@@ -96,7 +96,7 @@ def test_an_ambiguous_field_is_asked_for(read, points, marked):
 
 
 def test_years_are_not_levels_of_one_legend(read, points):
-    with pytest.raises(InputError, match="--label-field"):
+    with pytest.raises(InputError, match="`label_field`"):
         read(points(PIXELS, class_2019=["water", "forest", "water", "forest"], class_2024=NAMES))
 
 

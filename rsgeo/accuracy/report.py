@@ -13,10 +13,11 @@ import numpy as np
 import pyproj
 
 import rsgeo
+from rsgeo.core.legend import Legend, grouped
+from rsgeo.core.mapfile import MapFile
 from rsgeo.core.tags import hex_colour
-from rsgeo.products.areas import ClassArea, area_unit
+from rsgeo.products.areas import AreaUnit, ClassArea, area_unit, group_areas
 from rsgeo.products.overview import NOTHING, data_url
-from rsgeo.products.reader import MapFile
 
 MAX_MATRIX_CLASSES = 100
 _SCRIPT = """
@@ -56,16 +57,21 @@ class Thumbnail:
 
 @dataclass(frozen=True)
 class Report:
-    """What the page shows. `classes` and `image` are RGB pictures of the map's whole grid."""
+    """What the page shows. `pictures` holds each map in RGB, by name, and `image` what lies under a lone one.
 
+    Of a folder of maps, `map` is the first.
+    """
+
+    path: Path
     map: MapFile
+    legend: Legend
     areas: Sequence[ClassArea]
-    aspect: float
-    classes: np.ndarray
-    image: np.ndarray | None
-    confidence: Confidence | None
-    shots: Sequence[Thumbnail]
-    shot_count: int
+    pictures: Mapping[str, np.ndarray]
+    aspect: float = 1
+    image: np.ndarray | None = None
+    confidence: Confidence | None = None
+    shots: Sequence[Thumbnail] = ()
+    shot_count: int = 0
 
 
 def render_report(report: Report, accuracy: Mapping[str, Any]) -> str:
@@ -73,6 +79,7 @@ def render_report(report: Report, accuracy: Mapping[str, Any]) -> str:
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.filters |= {
         "figure": format_figure,
+        "area": format_area,
         "count": "{:,}".format,
         "css": hex_colour,
         "file": lambda path: Path(path).name,
@@ -87,6 +94,8 @@ def render_report(report: Report, accuracy: Mapping[str, Any]) -> str:
         report=report,
         crs=pyproj.CRS.from_user_input(crs).name if crs else "no coordinate system",
         accuracy=accuracy,
+        groups=grouped(report.legend)[0],
+        group_areas=group_areas(report.legend, report.areas),
         matrix=_lay_out_matrix(accuracy["confusion_matrix"]),
         unit=area_unit(area.area_m2 for area in report.areas),
         script=_SCRIPT,
@@ -95,12 +104,14 @@ def render_report(report: Report, accuracy: Mapping[str, Any]) -> str:
     )
 
 
-def format_figure(value: float | None, margin: float | None = None, per: float = 1) -> str:
-    """A value and its margin, in units of `per`."""
-    if value is None:
-        return "–"
-    decimals = 1 if per == 1 else 2
-    return " ± ".join(f"{number / per:,.{decimals}f}" for number in (value, margin) if number is not None)
+def format_figure(value: float | None, margin: float | None = None) -> str:
+    return "–" if value is None else " ± ".join(f"{n:,.1f}" for n in (value, margin) if n is not None)
+
+
+def format_area(area_m2: float | None, unit: AreaUnit, margin_m2: float | None = None) -> str:
+    return (
+        "–" if area_m2 is None else " ± ".join(unit.figure(n) for n in (area_m2, margin_m2) if n is not None)
+    )
 
 
 def _shade(percent: np.ndarray | np.integer) -> np.ndarray:
