@@ -80,7 +80,11 @@ def _finishing(settings: Sequence[dict[str, Any]]) -> str:
 def _accuracy(result: Assessment) -> str:
     if result.reference is None:
         return "Its accuracy has not been assessed."
-    levels = [(result, ""), *([(result.groups, " for the groups")] if result.groups else [])]
+    levels = (
+        [(result, " for the classes"), (result.groups, " for the groups")]
+        if result.groups
+        else [(result, "")]
+    )
     figures = _listed(
         f"{format_figure(level.overall_accuracy, level.overall_accuracy_margin)}%{what}"
         for level, what in levels

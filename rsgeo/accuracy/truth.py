@@ -88,10 +88,9 @@ def _without_answers(layer: Layer, legend: Legend, classes_at: ClassesAt) -> Lay
         filled = ~np.isin(texts[name], ["", _UNFILLED])
         if not filled.any():
             return name in truths  # still to be filled in, and no other field stands in for it
-        is_named = says_class(name) or name in (*predictions, *truths)
-        return (is_named or as_code(texts[name][filled][0]) is None) and np.mean(
-            places[name][filled] >= 0
-        ) >= 0.5
+        is_text = as_code(texts[name][filled][0]) is None
+        is_likely = is_text or says_class(name) or name in (*predictions, *truths)
+        return is_likely and 2 * int(np.sum(places[name] >= 0)) >= int(filled.sum())
 
     def same_classes(a: str, b: str) -> bool:
         pairs = pd.DataFrame({"a": texts[a], "b": texts[b]}).drop_duplicates()

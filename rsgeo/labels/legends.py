@@ -87,6 +87,12 @@ def _warn_of_lookalikes(names: list[str], origin: str) -> None:
 def refuse_unlisted(texts: np.ndarray, legend: Legend, origin: str) -> None:
     if not len(texts):
         return
+    keys = {name_key(text) for text in set(texts)}
+    if groups := sorted({entry.group for entry in legend if entry.group and name_key(entry.group) in keys}):
+        raise InputError(
+            f"{origin} has labels of {quoted(groups)}, which the class list makes a group. Label the classes "
+            "under it or, if it is a class itself, remove their indent."
+        )
     counts = Counter(texts)
     codes = quoted([entry.code for entry in legend]).replace("'", "")
     strays = [

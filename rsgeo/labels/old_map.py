@@ -30,6 +30,9 @@ class OldMap:
     polygons that name no CRS. A raster is read window by window, and polygons are held in memory.
     """
 
+    legend: Legend
+    _places: np.ndarray
+
     def __init__(
         self,
         source: LabelInput,

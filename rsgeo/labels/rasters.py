@@ -73,7 +73,7 @@ class ClassRaster:
         patches, edges = [], 0
         for window in strips(own):
             rows = self.read(own, window)
-            edges += np.count_nonzero(rows[1:] != rows[:-1]) + np.count_nonzero(rows[:, 1:] != rows[:, :-1])
+            edges += sum(int(np.count_nonzero(np.diff(rows, axis=axis))) for axis in (0, 1))
             if edges > MOST_EDGES:
                 return sample_classes(self.read, self.table, grids or [own])
             if (labelled := rows != NO_CLASS).any():

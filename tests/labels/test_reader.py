@@ -275,3 +275,8 @@ def test_points_find_their_pixels_on_any_grid(tmp_path_factory, angle, height, e
     gpd.GeoDataFrame({"class": NAMES}, geometry=geometry.to_crs(4326) if epsg else geometry).to_file(path)
     found = read_labels(path, grids=[grid]).footprints(grid)
     assert [(f.rows.item(), f.cols.item()) for f in found] == PIXELS
+
+
+def test_a_group_cannot_be_labelled(points):
+    with pytest.raises(InputError, match="'roof', which the class list makes a group"):
+        read_labels(points([(0, 0)], class_=["Roof"]), legend=parse_classes(["roof", "  dark", "  white"]))
