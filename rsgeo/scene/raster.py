@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
+from affine import Affine
 from rasterio.windows import Window
 
-from rsgeo.core.grid import Grid
+from rsgeo.core.grid import Grid, thinned_shape
 from rsgeo.core.redact import redact
 
 # No image measures -9999 or 1e30, so such values are gaps whether or not a tag says so.
@@ -42,6 +43,13 @@ class Band:
 def is_number(values: np.ndarray) -> np.ndarray | bool:
     """Where values could be measurements, unlike NaN and the usual untagged fills."""
     return values.dtype.kind == "u" or values.itemsize == 1 or (values > _LOWEST) & (values < _HIGHEST)
+
+
+def thinned_grid(grid: Grid, window: Window, step: int) -> Grid:
+    """The grid whose pixels are centred on every `step`-th pixel of a window."""
+    height, width = thinned_shape(window, step)
+    shift = Affine.translation((1 - step) / 2, (1 - step) / 2) @ Affine.scale(step)
+    return Grid(grid.crs, grid.crop(window).transform @ shift, width, height)
 
 
 @dataclass(frozen=True)

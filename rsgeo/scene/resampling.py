@@ -1,12 +1,13 @@
-"""Read pixels of one grid on another.
+"""Read pixels of one grid on another, with the same values in whichever window they are read.
 
-GDAL's warper needs a GDAL dataset, and its result depends on the window. Here the source is any function
-that reads windows, and a pixel gets the same value in whichever window it is read.
+OpenCV interpolates. `rasterio.warp.reproject` took 3.5 times as long, which is half a minute more for each
+date of a Sentinel-2 tile, and it drops the transform of a picture that has no georeferencing.
 """
 
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -15,12 +16,16 @@ from rasterio.windows import Window
 
 from rsgeo.core.errors import InputError
 from rsgeo.core.grid import Grid, overlap, thinned_shape
+from rsgeo.core.windows import moved, scaled
 from rsgeo.scene.raster import Pixels, Raster, View
 
 _LATTICE = 32  # pixels between the points that are projected exactly
 _SAMPLES = 4  # the fewest source pixels, along each side, that a coarser pixel is averaged from
 _MOST_VALUES = 2**24  # read from the source at once
-_LONGEST = 2**14  # side of an array that OpenCV resamples
+_LONGEST = 2**12  # side of a piece, well within what OpenCV resamples
+
+_Piece = tuple[tuple[slice, slice], Window, np.ndarray, np.ndarray, np.ndarray]
+"""Its place, its window of the source, the rows and columns of its centres there, and which are inside."""
 
 
 class Warp:
@@ -42,19 +47,11 @@ class Warp:
                     f"The coordinate system of {name} cannot be converted to the scene's. Assign a real one."
                 ) from None
         self._in_degrees = bool(source.crs and source.crs.is_geographic)
-        # Measured at nine places, since some may lie on the antimeridian or off the Earth.
-        places = self.locate(
-            *(np.add.outer(np.array([0.3, 0.5, 0.7]) * n, (0, 1)).ravel() for n in target.shape)
-        )
-        with np.errstate(invalid="ignore"):
-            down, across = (
-                part - places[:, ::2, ::2] for part in (places[:, 1::2, ::2], places[:, ::2, 1::2])
-            )
-            areas = np.abs(down[0] * across[1] - down[1] * across[0])
-        areas = areas[np.isfinite(areas)]
-        self.scale = (
-            math.sqrt(np.median(areas)) + 1e-6 if areas.size else 1
-        )  # source pixels to a target pixel
+        # Measured at three places, since one may lie on the antimeridian or off the Earth.
+        corners = (np.array(target.shape)[:, None] * share + (0, 1) for share in (0.3, 0.5, 0.7))
+        squares = [square for corner in corners if np.isfinite(square := self.locate(*corner)).all()]
+        areas = [abs(np.linalg.det(square[:, [1, 0], [0, 1]] - square[:, 0, :1])) for square in squares]
+        self.scale = math.sqrt(np.median(areas or [1])) + 1e-6  # source pixels to a target pixel
 
     def locate(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
         """Source rows and columns [2,H,W] of a lattice of places, all counted from the grids' corners."""
@@ -67,138 +64,105 @@ class Warp:
                 xs = xs - 360 * np.round((xs - middle) / 360)
             return np.array((~self.source.transform @ (xs, ys))[::-1])
 
-    def _centres(self, window: Window, step: int) -> np.ndarray:
-        """Source rows and columns [2,H,W] of the centres of every `step`-th pixel of a window."""
-        rows, cols = (np.arange(start, stop, step) + 0.5 for start, stop in window.toranges())
-        if step < _LATTICE:
-            knots = [
-                np.arange(axis[0] // _LATTICE, axis[-1] // _LATTICE + 3) * _LATTICE for axis in (rows, cols)
-            ]
-            places = self.locate(*knots)
-            with np.errstate(invalid="ignore"):
-                straight = all((np.abs(np.diff(places, 2, axis)) < 0.2).all() for axis in (1, 2))
-            if straight:
-                for axis, wanted in ((2, cols), (1, rows)):
-                    cell, share = np.divmod((wanted - knots[axis - 1][0]) / _LATTICE, 1)
-                    rise = np.diff(places, axis=axis).take(cell.astype(int), axis)
-                    rise *= share if axis == 2 else share[:, None]
-                    places = np.add(places.take(cell.astype(int), axis), rise, out=rise)
-                return places
-        return np.nan_to_num(self.locate(rows, cols), nan=-1, posinf=-1, neginf=-1)
-
     def reach(self, window: Window) -> Window | None:
         """A window of the source that holds all that a window of the target needs, or None if nothing."""
         places = self.locate(*(np.linspace(start, stop, 17) for start, stop in window.toranges()))
-        if not np.isfinite(places).all():
-            return self.source.window
-        low, high = places.min(axis=(1, 2)), places.max(axis=(1, 2))
+        places = places[:, np.isfinite(places).all(axis=0)]
+        if not places.size:
+            return None
+        low, high = places.min(axis=1), places.max(axis=1)
         margin = 2 + 2 * self.scale + (0.01 * (high - low) if self._project else 0)
         (top, left), (bottom, right) = np.floor(low - margin), np.ceil(high + margin)
         found = overlap(Window(left, top, right - left, bottom - top), self.source.window)
         return found[0] if found else None
 
-    def _pieces(
-        self, places: np.ndarray, stride: int, cell: int, count: int, corner: tuple[int, int] = (0, 0)
-    ) -> Iterator[tuple[tuple[slice, slice], Window, np.ndarray]]:
-        """Parts of `places` small enough to read at once, each with its source window and what is inside it.
+    def _centres(self, window: Window, step: int) -> tuple[np.ndarray, np.ndarray]:
+        """Source rows and columns of the centres of every `step`-th pixel, which broadcast to [H,W]."""
+        rows, cols = (np.arange(start, stop, step) + 0.5 for start, stop in window.toranges())
+        relative = ~self.source.transform @ self.target.transform
+        if not (self._project or relative.b or relative.d):
+            return relative.e * rows[:, None] + relative.f, relative.a * cols[None] + relative.c
+        knots = [np.arange(axis[0] // _LATTICE, axis[-1] // _LATTICE + 3) for axis in (rows, cols)]
+        places = (
+            self.locate(knots[0] * _LATTICE, knots[1] * _LATTICE) if step < _LATTICE else np.array(np.nan)
+        )
+        if np.isfinite(places).all() and all(np.abs(np.diff(places, 2, axis)).max() < 0.2 for axis in (1, 2)):
+            down, across = (
+                (1 - np.abs(axis[:, None] / _LATTICE - at)).clip(0)
+                for axis, at in zip((rows, cols), knots, strict=True)
+            )
+            return tuple(down @ places @ across.T)
+        return tuple(np.nan_to_num(self.locate(rows, cols), nan=-1, posinf=-1, neginf=-1))
 
-        Windows start on multiples of `cell` and have a margin of one cell, so they may overhang.
-        """
-        rows, cols = places
-        inside = (rows >= 0) & (rows < self.source.height) & (cols >= 0) & (cols < self.source.width)
-        if not inside.any():
-            return
-        where = True if inside.all() else inside
-        top, left = (int(axis.min(where=where, initial=np.inf) // cell - 1) * cell for axis in places)
-        bottom, right = (int(axis.max(where=where, initial=0) // cell + 2) * cell for axis in places)
-        sides = (bottom - top) // stride, (right - left) // stride
-        if inside.size == 1 or (
-            count * math.prod(sides) <= _MOST_VALUES and max(*sides, *rows.shape) < _LONGEST
-        ):
-            at = np.s_[corner[0] : corner[0] + rows.shape[0], corner[1] : corner[1] + rows.shape[1]]
-            yield at, Window(left, top, right - left, bottom - top), inside
-            return
-        axis = int(rows.shape[1] > rows.shape[0])
-        first, second = np.array_split(places, 2, axis + 1)
-        yield from self._pieces(first, stride, cell, count, corner)
-        corner = corner[0] + first.shape[1] * (1 - axis), corner[1] + first.shape[2] * axis
-        yield from self._pieces(second, stride, cell, count, corner)
+    def _pieces(self, window: Window, step: int, stride: int, count: int) -> Iterator[_Piece]:
+        """Parts of a window that are small enough to read at once, and that meet the source."""
+        parts = [window]
+        while parts:
+            if not (area := self.reach(part := parts.pop())):
+                continue
+            shape, stored = thinned_shape(part, step), thinned_shape(area, stride)
+            if max(shape) > 1 and (
+                count * math.prod(stored) > _MOST_VALUES or max(*shape, *stored) > _LONGEST
+            ):
+                halves = self.target.crop(part).windows(math.ceil(max(shape) / 2) * step)
+                parts += [moved(half, part.row_off, part.col_off) for half in halves]
+                continue
+            rows, cols = (axis + 1e-6 for axis in self._centres(part, step))
+            inside = ((rows >= 0) & (rows < self.source.height)) & ((cols >= 0) & (cols < self.source.width))
+            top, left = (part.row_off - window.row_off) // step, (part.col_off - window.col_off) // step
+            if inside.any():
+                yield np.s_[top : top + shape[0], left : left + shape[1]], area, rows, cols, inside
 
     def nearest(
         self, read: Callable[[Window, int], Pixels], count: int, dtype: np.dtype, window: Window, step: int
-    ) -> Pixels:
-        """The source pixel under each centre, for values that must not be blended."""
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The source pixel under each centre, for values that must not be blended, and where there is one."""
         stride = max(int(self.scale * step if step > 1 else self.scale / _SAMPLES), 1)
-        if stride == 1 and self.scale < 2 and (quick := self._by_rows_and_columns(read, window, step)):
-            return quick
-        places = self._centres(window, step) + 1e-6
-        cell = stride if step == 1 else 1  # a thinned read starts on the first pixel wanted
-        values = np.zeros((count, *places.shape[1:]), dtype)
-        found = np.zeros(places.shape[1:], bool)
-        for at, area, inside in self._pieces(places, stride, cell, count):
-            area = Window(area.col_off + cell, area.row_off + cell, area.width - cell, area.height - cell)
-            stored, present = read(area.crop(*self.source.shape), stride)
-            rows, cols = (
-                ((axis[at] - start) / stride).astype(np.intp)
-                for axis, start in zip(places, (area.row_off, area.col_off), strict=True)
+        shape, cell = thinned_shape(window, step), stride if step == 1 else 1
+        values, found = np.zeros((count, *shape), dtype), np.zeros(shape, bool)
+        for at, area, rows, cols, inside in self._pieces(window, step, stride, count):
+            # A thinned read starts on the first pixel wanted, and any other on a multiple of the stride.
+            top, left = (int(axis[axis >= 0].min()) // cell * cell for axis in (rows, cols))
+            (_, bottom), (_, right) = area.toranges()
+            stored, present = read(Window.from_slices((top, bottom), (left, right)), stride)
+            flat = ((rows - top) / stride).astype(int) * stored.shape[2] + ((cols - left) / stride).astype(
+                int
             )
-            flat = rows * stored.shape[2] + cols
             np.copyto(values[:, *at], stored.reshape(count, -1).take(flat, axis=1, mode="clip"), where=inside)
             found[at] = inside if present is None else inside & present.take(flat, mode="clip")
         return values, found
-
-    def _by_rows_and_columns(
-        self, read: Callable[[Window, int], Pixels], window: Window, step: int
-    ) -> Pixels | None:
-        """The quick way for a window inside the source, where the rows of both grids are parallel."""
-        relative = ~self.source.transform @ self.target.transform
-        if self._project or relative.b or relative.d:
-            return None
-        rows, cols = (np.arange(start, stop, step) + 0.5 for start, stop in window.toranges())
-        rows, cols = (
-            np.floor(axis + 1e-6).astype(int)
-            for axis in (relative.e * rows + relative.f, relative.a * cols + relative.c)
-        )
-        top, left, bottom, right = int(rows.min()), int(cols.min()), int(rows.max()) + 1, int(cols.max()) + 1
-        if min(top, left) < 0 or bottom > self.source.height or right > self.source.width:
-            return None
-        stored, present = read(Window(left, top, right - left, bottom - top), 1)
-        values = stored.take(cols - left, axis=2).take(rows - top, axis=1)
-        return values, None if present is None else present.take(cols - left, axis=1).take(rows - top, axis=0)
 
     def blended(
         self, read: Callable[[Window, int], np.ndarray], count: int, window: Window, step: int = 1
     ) -> np.ndarray:
         """Bilinear values, from averages if the source is finer. `read` and the result have NaN for gaps."""
         if step > 1:
-            thinned, found = self.nearest(
-                lambda *part: (read(*part), None), count, np.dtype("f4"), window, step
-            )
-            return thinned if found is None else np.where(found, thinned, np.nan)
-        places, stride = self._centres(window, 1), max(int(self.scale / _SAMPLES), 1)
+            thinned, found = self.nearest(lambda *at: (read(*at), None), count, np.dtype("f4"), window, step)
+            return np.where(found, thinned, np.nan)
+        stride = max(int(self.scale / _SAMPLES), 1)
         merged = max(int(self.scale / stride), 1)
-        cell = stride * merged
-        values = np.full((count, *places.shape[1:]), np.nan, np.float32)
-        for at, area, inside in self._pieces(places, stride, cell, count):
-            stored = np.full((count, *thinned_shape(area, stride)), np.nan, np.float32)
-            middle = Window(area.col_off + stride // 2, area.row_off + stride // 2, area.width, area.height)
-            if shared := overlap(middle, self.source.window, stride):
-                stored[:, *shared[1]] = read(shared[0], stride)
-            cells, corner = (
-                places[:, *at] / cell,
-                np.array([area.row_off, area.col_off])[:, None, None] // cell,
+        cell = stride * merged  # source pixels along one side of an average
+        values = np.full((count, *thinned_shape(window, 1)), np.nan, np.float32)
+        for at, area, rows, cols, inside in self._pieces(window, 1, stride, count):
+            (top, bottom), (left, right) = ((low // cell, -(-high // cell)) for low, high in area.toranges())
+            stored = np.full((count, (bottom - top) * merged, (right - left) * merged), np.nan, np.float32)
+            cells = moved(
+                scaled(Window(left, top, right - left, bottom - top), cell), stride // 2, stride // 2
             )
+            if shared := overlap(cells, self.source.window, stride):
+                stored[:, *shared[1]] = read(shared[0], stride)
+            axes = (cols / cell, left), (rows / cell, top)
             # Rounded to OpenCV's own precision before the window's corner is taken off.
-            rows, cols = (np.rint((cells - 0.5) * 32) / 32 - corner).astype(np.float32)
-            under = (np.floor(cells + 1e-6) - corner).astype(np.float32)[::-1]
+            xs, ys = (np.full(inside.shape, np.rint(32 * x - 16) / 32 - first, "f4") for x, first in axes)
+            under = [np.full(inside.shape, np.floor(x) - first, "f4") for x, first in axes]
             last = None
             for band, out in zip(stored, values[:, *at], strict=True):
                 known = ~np.isnan(band)
                 if last is None or not np.array_equal(known, last):  # most bands have the same gaps
                     last, share = known, _averaged(known.astype(np.float32), merged)
-                    weight = cv2.remap(share, cols, rows, cv2.INTER_LINEAR)
+                    weight = cv2.remap(share, xs, ys, cv2.INTER_LINEAR)
                     seen = inside & (cv2.remap(share, under[0], under[1], cv2.INTER_NEAREST) > 0)
-                total = cv2.remap(_averaged(np.where(known, band, 0), merged), cols, rows, cv2.INTER_LINEAR)
+                total = cv2.remap(_averaged(np.where(known, band, 0), merged), xs, ys, cv2.INTER_LINEAR)
                 np.divide(total, weight, out=out, where=seen)
         return values
 
@@ -216,12 +180,8 @@ class Resampled(View):
         self.warp = Warp(raster.header.grid, grid, str(raster))
 
     def read(self, indexes: Sequence[int], window: Window, step: int = 1) -> Pixels:
-        def read(area: Window, stride: int) -> Pixels:
-            return self.raster.read(indexes, area, stride)
-
-        return self.warp.nearest(
-            read, len(indexes), np.dtype(self.header.bands[indexes[0]].dtype), window, step
-        )
+        dtype = np.dtype(self.header.bands[indexes[0]].dtype)
+        return self.warp.nearest(partial(self.raster.read, indexes), len(indexes), dtype, window, step)
 
     def is_unwritten(self, window: Window) -> bool:
         area = self.warp.reach(window)

@@ -174,7 +174,11 @@ def _subdatasets(dataset: DatasetReader) -> Iterator[str]:
 
 @lru_cache(maxsize=_OPEN_FILES)
 def _handle(location: str, opening: str, process: int) -> tuple[DatasetReader, threading.RLock]:
-    """One handle a file and process: threads share its decoded blocks, and few files stay open."""
+    """One handle a file and process: threads share its decoded blocks, and few files stay open.
+
+    rasterio's `thread_safe` opens the file again in each thread. With eight threads, that took over six
+    times the processor time on a striped GeoTIFF, and band files would pass the limit of open files.
+    """
     if "GDAL_CACHEMAX" not in os.environ:
         set_gdal_config("GDAL_CACHEMAX", BLOCK_CACHE_BYTES)
     with _OPENING, warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):

@@ -8,7 +8,6 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import torch
-from affine import Affine
 from rasterio.crs import CRS
 from rasterio.errors import RasterioError
 from rasterio.windows import Window
@@ -16,11 +15,11 @@ from torchgeo.datasets import GeoDataset, IntersectionDataset, RasterDataset, Un
 from torchgeo.datasets.utils import GeoSlice
 
 from rsgeo.core.errors import InputError
-from rsgeo.core.grid import Grid, thinned_shape
+from rsgeo.core.grid import Grid
 from rsgeo.scene.delivery import Delivery
 from rsgeo.scene.io.discovery import Finder
 from rsgeo.scene.io.headers import check_limits
-from rsgeo.scene.raster import Band, Header, Pixels, Raster
+from rsgeo.scene.raster import Band, Header, Pixels, Raster, thinned_grid
 from rsgeo.scene.regions import Polygons
 from rsgeo.scene.sensors.catalog import COLOURS
 
@@ -108,11 +107,7 @@ class _Queried(Raster):
         inside, dtype = self.covered.covers(window, step), np.dtype(self.header.bands[0].dtype)
         if not inside.any():
             return np.zeros((len(indexes), *inside.shape), dtype), inside
-        shift = Affine.translation((1 - step) / 2, (1 - step) / 2) @ Affine.scale(step)
-        height, width = thinned_shape(window, step)
-        image, valid = self.sample(
-            Grid(self.grid.crs, self.grid.crop(window).transform @ shift, width, height)
-        )
+        image, valid = self.sample(thinned_grid(self.grid, window, step))
         values = image[list(indexes)]
         return (values if dtype.kind == "f" else np.rint(values)).astype(dtype), inside & valid
 
