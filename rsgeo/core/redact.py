@@ -17,14 +17,21 @@ _QUERY = re.compile(
     r"(://[^\s?]*|/vsi\w+|\w(?=\?[^\s?]*=)|\.\w{3,4}(?=\?\w))\?(?:[^\n?]*&[\w-]+=)?"
     r"\S*?(?=[\"'`)\],.:;]*(?:\s|$))"
 )
+# A session in the path: "scene.tif;jsessionid=..." from Java's servers, and "/(S(...))/" from ASP.NET's.
+_SESSION = re.compile(
+    r"(://[^\s?;]*|\.\w{3,4})(?:;[\w.$-]+=[^\s/?;\"'`]*?(?=[/?;]|[\"'`)\],.:]*(?:\s|$)))+|/\((?:[A-Z]\([\w-]+\))+\)"
+)
 _spaced_secrets: set[str] = set()
 
 
 def redact(text: str) -> str:
-    """`text` without the user name, password and query string of any URL in it."""
+    """`text` without the user name, password, session and query string of any URL in it."""
     for secret in sorted(_spaced_secrets, key=len, reverse=True):
         text = text.replace(secret, "")
-    return _USERINFO.sub(r"\1", _QUERY.sub(r"\1", _LOGIN.sub(r"\1", text)))
+    text, sessions = _USERINFO.sub(r"\1", _QUERY.sub(r"\1", _LOGIN.sub(r"\1", text))), 1
+    while sessions:  # each folder of a path may have one
+        text, sessions = _SESSION.subn(r"\1", text)
+    return text
 
 
 def note_urls(arguments: Iterable[str]) -> None:

@@ -12,12 +12,12 @@ from rsgeo.core.errors import InputError
 from rsgeo.core.grid import Grid
 from rsgeo.scene.delivery import Delivery
 from rsgeo.scene.io.embeddings import dequantised, is_embedding
-from rsgeo.scene.raster import Coloured, Raster
+from rsgeo.scene.raster import Coloured, Raster, finest
 from rsgeo.scene.resampling import on_grid
 from rsgeo.scene.sampling import glimpse, scattered_tiles
 from rsgeo.scene.sensors import bands as naming
 from rsgeo.scene.sensors.catalog import COLOURS, ROLES, UNHELPFUL
-from rsgeo.scene.sensors.clouds import Clouds, is_ancillary, quality_in
+from rsgeo.scene.sensors.clouds import Clouds, clouds_in, is_ancillary, quality_in
 from rsgeo.scene.stack import Channel, Stack
 
 logger = logging.getLogger(__name__)
@@ -31,26 +31,27 @@ def assemble(delivery: Delivery, rgb: Sequence[int] | None) -> Stack:
     if is_embedding(bands, sample):
         named = [_renamed(channel, channel.band.name or f"band{channel.index + 1}") for channel in channels]
         return replace(_stacked(named, delivery.grid), rgb=(0, 1, 2), rgb_numbers=(1, 2, 3), kind="embedding")
-    found = naming.identify(bands, delivery.product, delivery.numbered, sample)
+    found = naming.identify(bands, delivery.product, delivery.folders, delivery.numbered, sample)
     roles, sensor, numbers = list(found.names), found.sensor, _numbers(channels, bool(delivery.bands))
     if rgb is not None and not delivery.rasters[0].header.palette:
         shown = naming.check_rgb(rgb, numbers, source)
-        if (found.guessed or not any(band.name for band in bands)) and shown != naming.find_rgb(bands, roles)[
-            0
-        ]:
+        unsure = found.guessed or not any(band.name for band in bands)
+        if unsure and shown != naming.find_rgb(bands, roles)[0]:
             roles, sensor = [None] * len(roles), None
     else:
         shown, assumed = naming.find_rgb(bands, roles)
         if assumed or found.guessed:
-            logger.warning(
-                "%s does not say which bands are red, green and blue. Assuming %s%s; if not, pass --rgb.",
-                source,
-                ",".join(str(numbers[i]) for i in shown),
+            reason = (
                 ", as its first is near infrared"
                 if roles[0] == "nir"
                 else f" as on {sensor}"
                 if sensor
-                else "",
+                else ""
+            )
+            logger.warning(
+                "%s does not say which bands are red, green and blue. Assuming %s; if not, pass --rgb.",
+                source,
+                ",".join(str(numbers[i]) for i in shown) + reason,
             )
     if not any(role in COLOURS for role in roles) and len(set(shown)) == 3:
         for i, colour in zip(shown, COLOURS, strict=True):
@@ -58,17 +59,12 @@ def assemble(delivery: Delivery, rgb: Sequence[int] | None) -> Stack:
 
     kept = [i for i, role in enumerate(roles) if i in shown or not sensor or role not in UNHELPFUL]
     kept.sort(key=lambda i: ROLES.index(roles[i] or "") if roles[i] else len(ROLES))
-    grid = min(
-        (channels[i].raster.header.grid for i in shown), key=lambda one: abs(one.transform.determinant)
-    )
+    grid = finest(channels[i].raster for i in shown)
     ordered = [_renamed(channels[i], roles[i] or bands[i].name or f"band{numbers[i]}") for i in kept]
     if delivery.numbered and sensor and not found.guessed:  # as both Landsat and Sentinel-2 specify
-        ordered = [
-            replace(one, band=replace(one.band, nodata=0))
-            if one.band.nodata is None and one.band.dtype == "uint16"
-            else one
-            for one in ordered
-        ]
+        for i, one in enumerate(ordered):
+            if one.band.nodata is None and one.band.dtype == "uint16":
+                ordered[i] = replace(one, band=replace(one.band, nodata=0))
     if grid.crs is None:
         logger.warning(
             "%s has no coordinate system, so its map has none and areas are in pixels. "
@@ -88,8 +84,8 @@ def find_clouds(delivery: Delivery, grid: Grid) -> tuple[Clouds, ...]:
     """The delivery's quality bands on the scene's grid: one among its own bands, or those beside it."""
     if delivery.cloud_error:
         raise InputError(f"{delivery.cloud_error} To map without this quality file, pass --keep-clouds.")
-    found = [own] if (own := Clouds.in_bands(delivery.rasters[0])) else delivery.clouds
-    return tuple(replace(clouds, raster=on_grid(clouds.raster, grid)) for clouds in found)
+    checked = (clouds.checked() for clouds in clouds_in(delivery.rasters[0]) or delivery.clouds)
+    return tuple(replace(clouds, raster=on_grid(clouds.raster, grid)) for clouds in checked if clouds)
 
 
 def _channels(delivery: Delivery) -> list[Channel]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from rasterio.windows import Window
 
 from rsgeo.core.grid import Grid
-from rsgeo.scene.raster import Raster
+from rsgeo.scene.raster import Raster, finest
 from rsgeo.scene.sensors.clouds import Clouds
 
 
@@ -49,7 +49,8 @@ class Delivery:
     bands: tuple[str, ...] = ()
     folder: Path | None = None
     locations: tuple[str, ...] = ()
-    product: str = ""  # the names and tags that may give away its sensor and processing
+    product: str = ""  # its own tags and names, as `product_text` joins them
+    folders: str = ""  # the names of the folders around its band files, the nearest first, between slashes
     date: datetime.date | None = None
     clouds: tuple[Clouds, ...] = ()  # from quality bands outside `rasters`
     cloud_error: str = ""  # why its quality file cannot be read
@@ -62,10 +63,7 @@ class Delivery:
 
     @property
     def grid(self) -> Grid:
-        """The grid of its finest raster."""
-        return min(
-            (one.header.grid for one in self.rasters), key=lambda grid: abs(grid.transform.determinant)
-        )
+        return finest(self.rasters)
 
     @property
     def files(self) -> tuple[Path, ...]:

@@ -1,8 +1,10 @@
 """Further rasters to map with, such as height, radar or embeddings, read on the scene's grid."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +18,16 @@ from rsgeo.scene.inputs import find_deliveries
 from rsgeo.scene.io.embeddings import dequantised, is_embedding
 from rsgeo.scene.mosaic import join_tiles
 from rsgeo.scene.resampling import Warp, on_grid
-from rsgeo.scene.sampling import glimpse
+from rsgeo.scene.sampling import glimpse, stored_sample
+from rsgeo.scene.sensors.catalog import RADAR, Quality
 from rsgeo.scene.sensors.clouds import quality_in
 from rsgeo.scene.stack import Channel, Stack
+from rsgeo.scene.zeros import untagged_fills
+
+logger = logging.getLogger(__name__)
 
 _LATTICE = 64  # places along each side of the scene at which tiles are checked for overlap
+_FAINTEST_ECHO = 1e-5  # -50 dB; taking the noise off leaves some power below 0
 
 
 @dataclass(frozen=True)
@@ -29,11 +36,23 @@ class _Piece:
 
     stack: Stack
     warp: Warp | None
+    fills: np.ndarray  # [2,B] the stored values that mark gaps though no tag says so, or NaN
+    powers: tuple[int, ...] = ()  # the bands of radar power, which are read in decibels
 
     def read(self, window: Window) -> np.ndarray:
         if self.warp is None:
-            return _calibrated(self.stack, window, 1)
-        return self.warp.blended(partial(_calibrated, self.stack), len(self.stack.channels), window)
+            return self._calibrated(window, 1)
+        return self.warp.blended(self._calibrated, len(self.stack.channels), window)
+
+    def _calibrated(self, window: Window, step: int) -> np.ndarray:
+        stored, present = self.stack.read(window, step)
+        for end, band in np.argwhere(~np.isnan(self.fills)):
+            present[band] &= stored[band] != self.fills[end, band]
+        scale, offset = self.stack.calibration.astype(np.float32)[..., None, None]
+        values = np.where(present, stored, np.float32(np.nan)).astype(np.float32, copy=False) * scale + offset
+        for power in (values[band] for band in self.powers):
+            power[:] = np.where(power == 0, np.nan, 10 * np.log10(np.maximum(power, _FAINTEST_ECHO)))
+        return values
 
     def footprint(self, grid: Grid) -> np.ndarray:
         """Which places of a coarse lattice over the scene the raster spans."""
@@ -42,12 +61,6 @@ class _Piece:
             return np.ones((_LATTICE, _LATTICE), bool)
         places = self.warp.locate(rows, cols)
         return np.logical_and(*((places >= 0) & (places < np.reshape(self.stack.grid.shape, (2, 1, 1)))))
-
-
-def _calibrated(stack: Stack, window: Window, step: int) -> np.ndarray:
-    stored, present = stack.read(window, step)
-    scale, offset = stack.calibration.astype(np.float32)[..., None, None]
-    return np.where(present, stored, np.float32(np.nan)).astype(np.float32, copy=False) * scale + offset
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,7 +87,7 @@ class Layer:
         return len(self._pieces[0].stack.channels)
 
     def read(self, window: Window) -> np.ndarray:
-        """Float32 values [B,H,W] in the layer's own unit, with NaN in its gaps and beyond the grid."""
+        """Float32 values [B,H,W] in the layer's own unit, or decibels for radar, with NaN where it has none."""
         values = np.full((self.count, *thinned_shape(window, 1)), np.nan, np.float32)
         if found := overlap(window, self.grid.window):
             inner, out = found[0], values[:, *found[1]]
@@ -100,6 +113,8 @@ def open_layers(inputs: Any, grid: Grid) -> list[Layer]:
         kind = (
             "embedding" if is_embedding(piece.stack.bands, partial(glimpse, piece.stack)) else "measurement"
         )
+        if kind == "measurement":
+            piece = _surveyed(piece, delivery)
         layer = Layer(delivery.name, kind, delivery.locations, delivery.files, grid, (piece,))
         _add(layers, layer, piece.footprint(grid))
     for delivery in missed:  # a folder of tiles may well reach beyond the scene
@@ -128,6 +143,11 @@ def _add(layers: list[tuple[Layer, np.ndarray]], layer: Layer, footprint: np.nda
     layers.append((layer, footprint))
 
 
+def _flags_in(name: str) -> Quality | None:
+    """A score is no set of flags: a layer named "probability" may be that of anything."""
+    return quality if (quality := quality_in(name)) and not quality.score else None
+
+
 def _piece(delivery: Delivery, grid: Grid) -> _Piece:
     own, channels = delivery.grid, []
     names: Sequence[str] = delivery.bands or [""]
@@ -138,12 +158,47 @@ def _piece(delivery: Delivery, grid: Grid) -> _Piece:
         channels += [
             Channel(band, raster, i, alpha)
             for i, band in enumerate(bands)
-            if not (i == alpha or band.bad or quality_in(band.name))
+            if not (i == alpha or band.bad or _flags_in(band.name))
         ]
-    flags = quality_in(delivery.name)
+    flags = _flags_in(delivery.name)
     if not channels or (flags and flags.count == len(channels)):
         raise InputError(f"--layer {delivery.source} is a quality band. Pass it with --mask instead.")
     same = own == grid or (own.is_picture and own.shape == grid.shape)
-    return _Piece(
-        Stack(own, tuple(channels)), None if same else Warp(own, grid, f"--layer {delivery.source}")
+    warp = None if same else Warp(own, grid, f"--layer {delivery.source}")
+    return _Piece(Stack(own, tuple(channels)), warp, np.full((2, len(channels)), np.nan))
+
+
+def _surveyed(piece: _Piece, delivery: Delivery) -> _Piece:
+    """The piece with what only its values tell."""
+    area, samples = piece.warp.reach(piece.warp.target.window) if piece.warp else None, []
+    for raster, channels in groupby(piece.stack.channels, key=lambda channel: channel.raster):
+        samples += list(stored_sample(raster, [channel.index for channel in channels], area))
+    fills = np.transpose([untagged_fills(sample) for sample in samples])
+    for fill in np.unique(fills[~np.isnan(fills)]):
+        logger.info(
+            "Taking the value %g in %s as nodata, as it lies far from all others.", fill, delivery.source
+        )
+    powers = tuple(
+        i
+        for i, (band, sample) in enumerate(zip(piece.stack.bands, samples, strict=True))
+        if _is_power(
+            sample[~np.isin(sample, fills[:, i])] * band.scale + band.offset, f"{delivery.name} {band.name}"
+        )
     )
+    if powers:
+        logger.info("Reading %s in decibels, as it holds radar power.", delivery.source)
+    return replace(piece, fills=fills, powers=powers)
+
+
+def _is_power(sample: np.ndarray, name: str) -> bool:
+    """Whether positive values are named as radar's, or are small and spread evenly over decades, as its are.
+
+    As they stand, a few bright roofs would set their scale, and leave water and fields alike.
+    """
+    echoes = sample[np.isfinite(sample) & (sample != 0)]
+    if not echoes.size:
+        return False
+    low, middle, high = np.percentile(echoes, (1, 50, 99))
+    if RADAR.search(name):
+        return bool(0 < middle < 1 and low > -0.01)
+    return bool(0 < 30 * low < high and middle < min(high / 4, 0.5) and np.mean(sample == 0) < 0.25)

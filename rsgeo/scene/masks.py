@@ -4,6 +4,7 @@ import datetime
 import logging
 import math
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 from rasterio.windows import Window
 
+from rsgeo.core.errors import InputError
 from rsgeo.core.grid import Grid
 from rsgeo.scene.ground import Cover
 from rsgeo.scene.io.gdal import RasterFile
@@ -20,12 +22,14 @@ from rsgeo.scene.memory import in_memory, is_in_memory
 from rsgeo.scene.raster import Raster
 from rsgeo.scene.regions import Polygons, is_raster, read_polygons
 from rsgeo.scene.resampling import on_grid
-from rsgeo.scene.sensors.clouds import Clouds, quality_of
+from rsgeo.scene.sensors.catalog import CLOUD_PROBABILITY, Quality
+from rsgeo.scene.sensors.clouds import Clouds, clouds_in, quality_of
 from rsgeo.scene.sensors.dates import date_in
 
 logger = logging.getLogger(__name__)
 
 _JUDGED_SIDE = 2048  # a mask's values are judged on about this many pixels each way
+_MOST_LEVELS = 20  # a mask with more, all from 0 to 100, holds a score
 
 
 @dataclass(frozen=True)
@@ -66,10 +70,11 @@ class Masks:
         levels = set(np.unique(values).tolist())
         # A mask made from a quality band often keeps its name.
         binary = len(raster.header.bands) == 1 and (levels <= {0, 1} or levels == {0, 255})
-        if not binary and (clouds := Clouds.in_file(raster, name)):
-            self._rasters.append(replace(clouds, alone=False))
-        elif quality := quality_of(values):
-            self._rasters.append(Clouds(raster, (0,), quality, alone=False))
+        found = () if binary else clouds_in(raster, name)
+        if not found and (quality := _score_of(values, raster, name) or quality_of(values)):
+            found = (Clouds(raster, (0,), quality),)
+        if found:
+            self._rasters += [replace(one, alone=False) for one in map(Clouds.checked, found) if one]
         else:  # in a mask of only 0 and its nodata value, the tag is there for display
             self._rasters.append(_NonZero(raster, None if levels == {0, nodata} else nodata))
 
@@ -92,6 +97,22 @@ class Masks:
             logger.warning("--mask covers no part of %s. Check its place and its coordinate system.", source)
         plain = [one for one in rasters if isinstance(one, _NonZero)]
         return (*polygons, *plain), tuple(one for one in rasters if isinstance(one, Clouds))
+
+
+def _score_of(values: np.ndarray, raster: Raster, name: str) -> Quality | None:
+    """The kind of score in a mask that is not named like one. Few pixels of a score are exactly 0."""
+    band = raster.header.bands[0]
+    levels = np.unique(values[np.isfinite(values) & ~band.is_nodata(values)])
+    if len(levels) <= _MOST_LEVELS or levels[0] < 0 or levels[-1] > 100:
+        return None
+    if re.search(r"(?i)^(?!.*(score|clear|free)).*(cloud|cld|prob)", f"{name} {band.name}"):
+        return CLOUD_PROBABILITY
+    if np.mean(values == 0) < 0.5:
+        raise InputError(
+            f"The mask {raster} holds a score, but does not say which end of it is cloud. Put "
+            "cloud_probability or cs_cdf (1 is clear) in its name, or give a mask that is 0 on clear ground."
+        )
+    return None
 
 
 def _date(clouds: Clouds) -> datetime.date | None:

@@ -23,8 +23,10 @@ from rsgeo.core.redact import redact
 from rsgeo.scene.delivery import Delivery
 from rsgeo.scene.io.gdal import GdalRaster, rectified
 from rsgeo.scene.io.headers import check_limits, placed, read_header
+from rsgeo.scene.io.stac import from_stac, is_stac
 from rsgeo.scene.locations import public_path
 from rsgeo.scene.raster import Band, Header, Pixels, Raster
+from rsgeo.scene.sensors.catalog import product_text
 from rsgeo.scene.sensors.dates import date_in, tagged_date
 
 _DATASETS = DatasetReader | DatasetWriter | WarpedVRT
@@ -44,9 +46,8 @@ class ArrayRaster(Raster):
         if not self.header.masked:
             return values, None
         hidden = np.ma.getmaskarray(part)
-        return np.where(
-            hidden, np.nan, values
-        ) if values.dtype.kind == "f" else values, ~np.logical_and.reduce(hidden)
+        gapped = np.where(hidden, np.nan, values) if values.dtype.kind == "f" else values
+        return gapped, ~np.logical_and.reduce(hidden)
 
 
 class _OpenDataset(GdalRaster):
@@ -86,6 +87,7 @@ def is_in_memory(given: object) -> bool:
     return (
         isinstance(given, _DATASETS | MemoryFile)
         or (isinstance(given, tuple | list) and len(given) > 1 and isinstance(given[1], Grid | Affine))
+        or is_stac(given)
         or _is_a(given, "xarray", "DataArray", "Dataset")
         or _is_a(given, "torchgeo.datasets", "GeoDataset")
     )
@@ -112,24 +114,23 @@ def in_memory(given: Any, role: str) -> list[Delivery]:
         hint = " Give an array with its grid, as (array, transform, crs)." if hasattr(given, "shape") else ""
         raise InputError(
             f"{role} must be a path, a rasterio dataset, an xarray DataArray or Dataset, an array with its "
-            f"grid or a TorchGeo GeoDataset, not {type(given).__name__}.{hint}"
+            f"grid, STAC items or a TorchGeo GeoDataset, not {type(given).__name__}.{hint}"
         )
     if isinstance(given, tuple | list):
-        return [described(_array(*given), "array")]
+        return [_described(_array(*given), "array")]
     if isinstance(given, MemoryFile):
         if given.closed or not given.exists():
             raise InputError("The MemoryFile is closed or empty. Keep it open while it is being mapped.")
         try:
-            return [described(_OpenDataset(given.open(), given), "dataset")]
+            return [_described(_OpenDataset(given.open(), given), "dataset")]
         except RasterioError:
             raise InputError("The MemoryFile does not hold an image that GDAL can read.") from None
     if isinstance(given, _DATASETS):
         name = getattr(given, "src_dataset", given).name
-        return [
-            described(
-                _OpenDataset(given), "dataset" if name.startswith("/vsimem") else public_path(name).stem
-            )
-        ]
+        name = "dataset" if name.startswith("/vsimem") else public_path(name).stem
+        return [_described(_OpenDataset(given), name)]
+    if is_stac(given):
+        return from_stac(given)
     if _is_a(given, "xarray", "DataArray", "Dataset"):
         from rsgeo.scene.io.xarray import from_xarray
 
@@ -139,12 +140,13 @@ def in_memory(given: Any, role: str) -> list[Delivery]:
     return from_geodataset(given)
 
 
-def described(raster: Raster, name: str) -> Delivery:
+def _described(raster: Raster, name: str) -> Delivery:
     """A raster in memory as a delivery, with what its name and tags tell."""
     if not raster.header.bands:
         raise InputError(f"{raster} holds several variables and no bands. Pass its path instead.")
+    tags = raster.header.tags
     return Delivery(
-        name, name, (raster,), product=name, date=tagged_date(raster.header.tags) or date_in(name)
+        name, name, (raster,), product=product_text(tags, name), date=tagged_date(tags) or date_in(name)
     )
 
 
@@ -154,6 +156,13 @@ def number_type(dtype: Any, name: str) -> str:
     if dtype.kind not in "biufc":
         raise InputError(f"{name} holds {dtype} values, not numbers.")
     return {"bool": "uint8", "float16": "float32"}.get(dtype.name, dtype.name)
+
+
+def parsed_crs(crs: Any) -> CRS | None:
+    try:
+        return None if crs is None else CRS.from_user_input(crs)
+    except CRSError:
+        raise InputError(f"The array's crs, {crs!r}, is not a coordinate system.") from None
 
 
 def _array(array: Any, place: Grid | Affine, crs: Any = None, *rest: object) -> Raster:
@@ -169,11 +178,7 @@ def _array(array: Any, place: Grid | Affine, crs: Any = None, *rest: object) -> 
     else:
         bands_last = array.shape[2] < min(array.shape[:2]) and array.shape[2] <= 16 < array.shape[0]
     array = np.moveaxis(array, 2, 0) if bands_last else array
-    try:
-        crs = None if crs is None else CRS.from_user_input(crs)
-    except CRSError:
-        raise InputError(f"The array's crs, {crs!r}, is not a coordinate system.") from None
-    grid = place if isinstance(place, Grid) else Grid(crs, place, array.shape[2], array.shape[1])
+    grid = place if isinstance(place, Grid) else Grid(parsed_crs(crs), place, array.shape[2], array.shape[1])
     if array.shape[1:] != grid.shape:
         raise InputError(f"The array has the shape {array.shape}, but its grid has {grid.shape} pixels.")
     band, masked = Band("", number_type(array.dtype, "The array")), np.ma.is_masked(array)

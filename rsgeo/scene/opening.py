@@ -21,7 +21,8 @@ from rsgeo.scene.mosaic import join_tiles
 from rsgeo.scene.radiometry import Calibration, calibrate, fit_radiometry
 from rsgeo.scene.reader import Scene
 from rsgeo.scene.sampling import Sample, draw_sample
-from rsgeo.scene.sensors.clouds import Clouds, word
+from rsgeo.scene.sensors.catalog import word
+from rsgeo.scene.sensors.clouds import Clouds
 from rsgeo.scene.stack import Stack
 
 logger = logging.getLogger(__name__)
@@ -41,13 +42,8 @@ class _Survey:
     @property
     def sensor(self) -> tuple:
         stack = self.ground.stack
-        return (
-            stack.sensor,
-            tuple(band.name for band in stack.bands),
-            stack.rgb,
-            self.calibration.unit,
-            stack.photo,
-        )
+        names = tuple(band.name for band in stack.bands)
+        return stack.sensor, names, stack.rgb, self.calibration.unit, stack.photo
 
 
 @in_python_terms
@@ -63,8 +59,8 @@ def open_scenes(
 
     Args:
         inputs: Paths or URLs of images, band files, folders, archives or metadata files; rasterio datasets;
-            xarray DataArrays or Datasets; `(array, grid)` or `(array, transform, crs)`; TorchGeo datasets.
-            Scenes that are already open are returned as they are.
+            xarray DataArrays or Datasets; `(array, grid)` or `(array, transform, crs)`; TorchGeo datasets;
+            STAC items. Scenes that are already open are returned as they are.
         rgb: The bands to show as red, green and blue, counted from 1.
         mask: What to leave out, one item or several: polygons, a raster's non-zero pixels, or the clouds of
             a quality band.

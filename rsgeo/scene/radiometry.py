@@ -1,7 +1,6 @@
 """From a scene's stored values to calibrated and stretched ones, whatever their gain and offset."""
 
 import logging
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,13 +9,20 @@ import numpy as np
 
 from rsgeo.scene.delivery import Delivery
 from rsgeo.scene.imputation import Imputer
+from rsgeo.scene.sensors.catalog import (
+    BASELINE,
+    FIRST_RAISED_BASELINE,
+    FIRST_RAISED_DAY,
+    HARMONISED,
+    SENTINEL_OFFSET,
+    SENTINEL_SCALE,
+)
 from rsgeo.scene.stack import Stack
 from rsgeo.scene.stretch import picture_white, robust_range
 
 logger = logging.getLogger(__name__)
 
-# Sentinel-2 stores reflectance times 10,000, and from processing baseline 04.00 on it adds 1,000.
-_SENTINEL_SCALE, _SENTINEL_OFFSET, _FIRST_RAISED_BASELINE = 1e-4, 0.1, 400
+_DARK = 0.06  # water, plants and shadow reflect less than this in at least two bands
 _MOST_VALUES = 4_000_000
 
 
@@ -40,9 +46,7 @@ class Stretch:
     low: np.ndarray
     high: np.ndarray
     shown: np.ndarray  # [3,2]: the red, green and blue that become 0 and 255
-    axes: np.ndarray | None = (
-        None  # [3,B]: for an embedding, the mixtures of the block's bands that are shown
-    )
+    axes: np.ndarray | None = None  # [3,B]: for an embedding, the mixtures of bands that are shown
 
     def to_dict(self) -> dict[str, Any]:
         known = {key: value for key, value in vars(self).items() if value is not None}
@@ -92,25 +96,31 @@ def calibrate(stack: Stack, delivery: Delivery, sample: np.ndarray) -> Calibrati
         tagged = replace(tagged, unit="8-bit" if stack.bands[0].dtype == "uint8" else "counts")
     if stack.sensor != "Sentinel-2" or tagged.unit == "8-bit":
         return tagged
-    stated = delivery.calibrated or tagged.offset.any() or "hls." in delivery.product.lower()
+    stated = delivery.calibrated or tagged.offset.any()
     if tagged.unit == "counts":
-        tagged = Calibration("reflectance", tagged.scale * _SENTINEL_SCALE, tagged.offset * _SENTINEL_SCALE)
-    if stated or not _is_raised(delivery, np.fmin.reduce(tagged.apply(sample[:, ::4]))):
+        tagged = Calibration("reflectance", tagged.scale * SENTINEL_SCALE, tagged.offset * SENTINEL_SCALE)
+    if stated or not _is_raised(delivery, tagged.apply(sample[:, ::4])):
         return tagged
     logger.debug("%s carries Sentinel-2's +1000 offset, which is taken off.", delivery.source)
-    return replace(tagged, offset=tagged.offset - _SENTINEL_OFFSET)
+    return replace(tagged, offset=tagged.offset - SENTINEL_OFFSET)
 
 
-def _is_raised(delivery: Delivery, darkest: np.ndarray) -> bool:
-    """Whether a Sentinel-2 scene holds the offset, given the darkest band of each pixel."""
-    tags = delivery.rasters[0].header.tags
-    baseline = re.search(r"_N(0\d)(\d\d)_", delivery.product) or re.fullmatch(
-        r"(\d\d)\.(\d\d)", tags.get("processing_baseline", "")
-    )
-    if baseline and int(baseline[1] + baseline[2]) < _FIRST_RAISED_BASELINE:
+def _is_raised(delivery: Delivery, values: np.ndarray) -> bool:
+    """Whether the values [B,N] of a Sentinel-2 scene without its metadata file hold the offset."""
+    names = f"{delivery.product}/{delivery.folders}"
+    baseline = BASELINE.search(names)
+    if HARMONISED.search(delivery.product) or (
+        baseline and int(baseline[1] + baseline[2]) < FIRST_RAISED_BASELINE
+    ):
         return False
+    darkest, next_darkest = np.sort(values, axis=0)[[0, min(len(values) - 1, 1)]]
     # Dark ground goes a little below the offset. Far below it, an exporter has already taken it off.
-    return bool(np.nanpercentile(darkest, 25 if baseline else 1) > 0.75 * _SENTINEL_OFFSET)
+    if np.nanpercentile(darkest, 25 if baseline else 1) < 0.75 * SENTINEL_OFFSET:
+        return False
+    # ESA's own band files of earlier days were processed again, with the offset.
+    early = delivery.date and delivery.date < FIRST_RAISED_DAY and not delivery.numbered
+    # Bright ground has no low values either, but nor do its darkest pixels lie just above the offset.
+    return bool(baseline or (not early and np.nanpercentile(next_darkest, 1) < SENTINEL_OFFSET + _DARK))
 
 
 def fit_radiometry(stack: Stack, calibration: Calibration, sample: np.ndarray) -> Radiometry:

@@ -1,7 +1,7 @@
 """A raster as the rest of the package sees it, whether it is a file, an array or a mosaic."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -85,6 +85,11 @@ class Raster(ABC):
     def reaches(self, window: Window) -> bool:
         """False if the window lies between the tiles of a mosaic."""
         return True
+
+
+def finest(rasters: Iterable[Raster]) -> Grid:
+    """The grid with the smallest pixels."""
+    return min((one.header.grid for one in rasters), key=lambda grid: abs(grid.transform.determinant))
 
 
 class View(Raster):

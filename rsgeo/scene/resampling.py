@@ -16,7 +16,7 @@ from rasterio.windows import Window
 
 from rsgeo.core.errors import InputError
 from rsgeo.core.grid import Grid, overlap, thinned_shape
-from rsgeo.core.windows import moved, scaled
+from rsgeo.core.windows import coarsened, moved, scaled
 from rsgeo.scene.raster import Pixels, Raster, View
 
 _LATTICE = 32  # pixels between the points that are projected exactly
@@ -144,14 +144,13 @@ class Warp:
         cell = stride * merged  # source pixels along one side of an average
         values = np.full((count, *thinned_shape(window, 1)), np.nan, np.float32)
         for at, area, rows, cols, inside in self._pieces(window, 1, stride, count):
-            (top, bottom), (left, right) = ((low // cell, -(-high // cell)) for low, high in area.toranges())
-            stored = np.full((count, (bottom - top) * merged, (right - left) * merged), np.nan, np.float32)
-            cells = moved(
-                scaled(Window(left, top, right - left, bottom - top), cell), stride // 2, stride // 2
-            )
-            if shared := overlap(cells, self.source.window, stride):
+            cells = coarsened(area, cell)
+            stored = np.full((count, cells.height * merged, cells.width * merged), np.nan, np.float32)
+            if shared := overlap(
+                moved(scaled(cells, cell), stride // 2, stride // 2), self.source.window, stride
+            ):
                 stored[:, *shared[1]] = read(shared[0], stride)
-            axes = (cols / cell, left), (rows / cell, top)
+            axes = (cols / cell, cells.col_off), (rows / cell, cells.row_off)
             # Rounded to OpenCV's own precision before the window's corner is taken off.
             xs, ys = (np.full(inside.shape, np.rint(32 * x - 16) / 32 - first, "f4") for x, first in axes)
             under = [np.full(inside.shape, np.floor(x) - first, "f4") for x, first in axes]

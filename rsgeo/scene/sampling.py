@@ -1,7 +1,7 @@
 """A bounded, repeatable sample of a scene's pixels, for the statistics that all windows share."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +9,9 @@ from rasterio.windows import Window
 
 from rsgeo.core.arrays import spread_order
 from rsgeo.core.grid import Grid, thinned_shape
+from rsgeo.core.windows import moved
 from rsgeo.scene.ground import TILE, Ground
+from rsgeo.scene.raster import Raster, is_number
 from rsgeo.scene.stack import Stack
 from rsgeo.scene.zeros import Shores, Zeros, shores
 
@@ -38,6 +40,17 @@ def scattered_tiles(grid: Grid, first: int) -> Iterator[list[Window]]:
             for top, left in zip((rows[batch] * TILE).tolist(), (cols[batch] * TILE).tolist(), strict=True)
         ]
         start, stop = stop, 2 * stop
+
+
+def stored_sample(raster: Raster, indexes: Sequence[int], area: Window | None = None) -> np.ndarray:
+    """Values [B,N] from all over a raster or a window of it, never from overviews. Gaps are NaN."""
+    area, parts = area or raster.header.grid.window, []
+    for tile in next(scattered_tiles(raster.header.grid.crop(area), _FIRST_TILES)):
+        values, inside = raster.read(indexes, moved(tile, area.row_off, area.col_off))
+        values = (values.reshape(len(values), -1) if inside is None else values[:, inside])[:, ::7]
+        known = is_number(values) & ~raster.header.bands[indexes[0]].is_nodata(values)
+        parts.append(np.where(known, values, np.float32(np.nan)))
+    return np.hstack(parts)
 
 
 def glimpse(stack: Stack) -> np.ndarray:

@@ -16,7 +16,7 @@ from rasterio.windows import Window
 from torch.utils.data import DataLoader
 from torchgeo.datasets import GeoDataset, IntersectionDataset, RasterDataset, UnionDataset, concat_samples
 from torchgeo.datasets.utils import GeoSlice
-from torchgeo.samplers import GeoSampler
+from torchgeo.samplers import SpatialSampler
 
 from rsgeo.core.errors import InputError
 from rsgeo.core.grid import Grid
@@ -153,17 +153,17 @@ class MapDataset(RasterDataset):
     def __getitem__(self, query: GeoSlice) -> Sample:
         codes = super().__getitem__(query)["mask"]
         places = self._codes.get_indexer(codes.numpy().ravel()) + 1
-        # Without TorchGeo's `crs` and `bounds`, which a plain DataLoader cannot batch.
         return {"mask": torch.from_numpy(places).long().reshape(codes.shape)}
 
 
-class PixelGridSampler(GeoSampler):
+class PixelGridSampler(SpatialSampler):
     """Chips of `size` pixels that cover every valid pixel once. Those at the far edges overhang, to stack."""
+
+    strategy = "sequential"
 
     def __init__(self, dataset: GeoDataset, size: int, windows: Sequence[Window] | None = None) -> None:
         """`windows` of the dataset's grid choose the chips instead, each by its top left corner."""
-        # The base class takes the dataset in TorchGeo 0.8 and nothing in 0.10, and we need neither.
-        self.dataset = dataset
+        super().__init__(dataset)
         self.grid = dataset.grid if isinstance(dataset, SceneDataset) else grid_of(dataset)
         if windows is None and isinstance(dataset, SceneDataset):
             windows = dataset.scene.windows(size)
@@ -172,8 +172,8 @@ class PixelGridSampler(GeoSampler):
             windows = [one for one in self.grid.windows(size) if covered.covers(one).any()]
         self.windows = [Window(one.col_off, one.row_off, size, size) for one in windows]
 
-    def __iter__(self) -> Iterator[GeoSlice]:
-        return (query_of(self.grid.crop(window)) for window in self.windows)
+    def __iter__(self) -> Iterator[tuple[slice, slice]]:
+        return (query_of(self.grid.crop(window))[:2] for window in self.windows)
 
     def __len__(self) -> int:
         return len(self.windows)

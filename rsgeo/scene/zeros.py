@@ -1,4 +1,4 @@
-"""Tell a band that holds an untagged 0 for "missing" from one that measured 0.
+"""Tell an untagged fill, which is most often 0, from a measurement.
 
 A measured 0, as in the infrared over water, fades into values just above it. A missing one, as along an
 edge that only some bands reach, lies right beside ordinary values. One scene may hold both, so each
@@ -14,6 +14,7 @@ from rsgeo.core.arrays import pattern_keys
 _ABRUPT = 2.5  # the step up from 0, over the next step
 _FEWEST = 20  # pixels on a shore, to judge a pattern by
 _MOST = 400  # taken from a tile in each direction
+_USUAL_FILLS = (-9998, -999, -128, -99, 255, 999, 9999, 32767, 65535, 99999)
 
 Shores = tuple[np.ndarray, np.ndarray, np.ndarray]
 """For pixels beside the end of some zeros: their pattern [B,N], the step up [N] and the next step [N]."""
@@ -72,6 +73,20 @@ class Zeros:
         patterns, missing = zero[:, partial], np.zeros_like(zero)
         missing[:, partial] = patterns & self.bands[:, None] & ~np.isin(pattern_keys(patterns), self.measured)
         return missing
+
+
+def untagged_fills(sample: np.ndarray) -> list[float]:
+    """The lowest and the highest value of a band [N] if each repeats far from all others, or else NaN."""
+    levels, counts = np.unique(sample[~np.isnan(sample)], return_counts=True)
+    inner, fills = levels[1:-1].astype(float), [np.nan, np.nan]
+    for end in (0, -1) if len(inner) > 1 else ():
+        gap, spread, share = abs(levels[end] - inner[end]), np.ptp(inner), counts[end] / counts.sum()
+        if levels[end] in _USUAL_FILLS:
+            apart = gap > max(spread / 4, 5 * np.median(np.diff(inner)))
+        else:  # classes may be numbered anyhow, and heights above the ground are 0 on much of it
+            apart = gap > 2 * spread and len(inner) > _FEWEST and (levels[end] != 0 or share < 0.25)
+        fills[end] = levels[end] if apart and counts[end] > 1 else np.nan
+    return fills
 
 
 def _isolated_zeros(sample: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ FOLDER, SECRET = Path(sys.argv[1]), sys.argv[2]
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        name, _, query = self.path[1:].partition("?")
+        name, _, query = self.path[1:].replace(";", "?").partition("?")
         login = base64.b64decode(self.headers.get("Authorization", "").removeprefix("Basic ")).decode()
         if query != f"token={SECRET}" and login != f"ana:{SECRET}":
             return self.send_error(403)

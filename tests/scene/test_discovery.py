@@ -1,8 +1,13 @@
+import os
+import shutil
+import sys
+
 import pytest
+import rasterio.shutil
 from affine import Affine
 
 from rsgeo.core.errors import InputError
-from rsgeo.scene import open_scenes
+from rsgeo.scene import open_layers, open_scenes
 from tests.scene.rasters import BGRN, UTM, assert_same, land, open_one, photo, read, whole, write
 
 LOSSLESS = {"driver": "JP2OpenJPEG", "reversible": "YES", "quality": 100}
@@ -109,3 +114,20 @@ def test_band_files_of_different_places_are_refused(tmp_path):
 def test_an_empty_folder(tmp_path):
     with pytest.raises(InputError, match="holds no image"):
         open_one(tmp_path)
+
+
+def test_a_vrt_beside_its_source_is_read_once(tmp_path, clean):
+    for name in ("clean.vrt", "mosaic.vrt"):
+        rasterio.shutil.copy(clean, clean.with_name(name), driver="VRT")
+    grid = open_one(clean.parent).grid
+    assert open_one(clean, clean.with_suffix(".vrt")).name == "clean"
+    assert len(open_layers(clean.parent, grid)) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems allow no such name.")
+def test_a_name_that_is_not_utf8(clean):
+    odd = shutil.copy(clean, clean.with_name(os.fsdecode(b"caf\xe9.tif")))
+    with pytest.raises(InputError, match=r"caf\\xe9\.tif is not in UTF-8"):
+        open_one(odd)
+    scenes, failures = open_scenes(clean.parent)
+    assert len(scenes) == len(failures) == 1

@@ -171,3 +171,35 @@ def test_a_measurement_beside_imagery_is_refused(tmp_path, clean, caplog, values
 def test_a_panchromatic_image_beside_imagery_is_a_scene(tmp_path):
     paths = write(tmp_path / "a.tif", land(), BGRN), write(tmp_path / "pan_1998.tif", land(1))
     assert len(open_scenes(paths)[0]) == 2
+
+
+@pytest.mark.parametrize(
+    ("fill", "dtype"), [(-999, "float32"), (0, "int16"), (9999, "int16"), (-500.5, "float32")]
+)
+def test_an_untagged_fill_is_a_gap_and_does_not_bleed(tmp_path, fill, dtype):
+    values = (2000 + land(1, (60, 80)) / 10).astype(dtype)
+    values[:, :, :4] = fill
+    layer = read_layer(write(tmp_path / "a.tif", values, transform=UTM @ Affine.scale(2)))
+    assert np.isnan(layer[:, :, :8]).all() and (np.abs(layer[:, :, 8:] - 2150) < 150).all()
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        (land(1) > 1400) * 255,
+        (land(1) > 1600) * (30 + land(1) / 1000),
+        (land(1) // 5).clip(0, 255),
+        land(1) // 500 * 50,
+    ],
+    ids=["yes or no", "roofs", "saturated", "classes"],
+)
+def test_a_repeated_measurement_is_no_fill(tmp_path, values):
+    path = write(tmp_path / "a.tif", values.astype("float32"), ["probability"])
+    np.testing.assert_allclose(read_layer(path), values, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("name", "span"), [("VV", 5), ("", 25)])
+def test_radar_power_is_read_in_decibels(tmp_path, name, span):
+    decibels = (land(1) / 2400 * span - 25).astype("float32")
+    for values in decibels, 10 ** (decibels / 10):
+        np.testing.assert_allclose(read_layer(write(tmp_path / "a.tif", values, [name])), decibels, atol=1e-3)

@@ -117,3 +117,14 @@ def test_a_dataset_that_was_closed(clean):
         scene = open_one(dataset)
     with pytest.raises(InputError, match="is closed"):
         whole(scene)
+
+
+@pytest.mark.parametrize("dims", [("band", "y", "x"), ("bands", "Y", "X")])
+@pytest.mark.parametrize("within", [0, 0.5], ids=["corners", "centres"])
+def test_coordinates_beside_a_grid_in_the_attributes(dims, within):
+    x, y = UTM @ (np.arange(160) + within, np.arange(160) + within)
+    coords = dict(zip(dims, (list(BGRN), y[:120], x), strict=True))
+    array = xr.DataArray(land(), coords, dims, attrs={"crs": "epsg:32633", "transform": UTM})
+    (first, second), _ = open_scenes(array[:, 10:].expand_dims(t=pd.date_range("2021-06-19", periods=2)))
+    assert first.grid.crs == "EPSG:32633" and first.grid.transform == UTM @ Affine.translation(0, 10)
+    assert (second.date, second.band_names) == (datetime.date(2021, 6, 20), BGRN)

@@ -259,3 +259,33 @@ def test_a_folders_date_counts_only_if_it_tells_scenes_apart(tmp_path):
 def test_a_date_is_found_before_any_text(day, separator, text):
     assert date_in(f"scene_{day:%Y{separator}%m{separator}%d}_{text}") == day
     assert date_in(text) is None or sum(letter.isdigit() for letter in text) >= 7
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_crs_on_the_group_of_a_zarr_store(tmp_path, clean, version):
+    values = (land(20) // 10 - 128).astype("int8")
+    arrays = {"embeddings": (("band", "y", "x"), values), "scales": (("y", "x"), np.full((120, 160), 0.1))}
+    attributes = {"proj:code": "EPSG:32633", "spatial:transform": list(UTM[:6])}
+    scene = open_one(save(xr.Dataset(arrays, attrs=attributes), tmp_path / "a.zarr", f"Zarr {version}"))
+    assert (scene.kind, scene.grid) == ("embedding", open_one(clean).grid)
+
+
+def test_esas_zarr_repeats_bands_in_groups(tmp_path):
+    fine = as_dataset(dict(zip(("b02", "b03", "b04", "b08"), land() + 1000, strict=True))).drop_vars(
+        "spatial_ref"
+    )
+    fine = fine.map(
+        lambda band: band.drop_encoding().drop_attrs().assign_attrs(scale_factor=1e-4, add_offset=-0.1)
+    )
+    coarse = fine.coarsen(x=2, y=2).max()
+    groups = {
+        "/": xr.Dataset(attrs={"other_metadata": {"horizontal_CRS_code": "EPSG:32633"}}),
+        "measurements/reflectance/r10m": fine,
+        "measurements/reflectance/r20m": coarse[["b02", "b03"]],
+        "conditions/mask/detector_footprint/r10m": fine * 0,
+        "conditions/mask/l2a_classification/r20m": xr.Dataset(
+            {"scl": (("y", "x"), np.where(CLEAR, 4, 9)[::2, ::2])}, coarse.coords
+        ),
+    }
+    store = save(xr.DataTree.from_dict(groups), tmp_path / "S2B_MSIL2A_20220719T095559.zarr", "Zarr 2")
+    assert_reflectance(open_one(store), land())

@@ -145,7 +145,9 @@ def test_a_scene_has_its_own_stretch_until_it_is_given_another(tmp_path):
 
 
 def test_the_untagged_sentinel_offset_is_undone_between_scenes(tmp_path):
-    old, new = (write(tmp_path / f"{offset}.tif", land() + offset, SENTINEL) for offset in (0, 1000))
+    values = land()
+    values[:, :10] //= 5  # water
+    old, new = (write(tmp_path / f"{offset}.tif", values + offset, SENTINEL) for offset in (0, 1000))
     assert_same(*map(whole, open_scenes([old, new])[0]))
 
 

@@ -1,4 +1,5 @@
 import datetime
+import json
 
 import numpy as np
 import pytest
@@ -44,3 +45,27 @@ def test_a_date_without_data_is_told_from_a_damaged_one(tmp_path):
         write(tmp_path / "a.tif", np.vstack([land() * 0, land()]), names, nodata=0)
     )
     assert [scene.date for scene in scenes] == [DAYS[1]] and isinstance(failure, Empty) and failure.stacked
+
+
+@pytest.mark.parametrize("form", ["file", "collection", "items"])
+def test_stac_items_are_scenes_with_their_own_clouds(tmp_path, twin, form):
+    items = []
+    for day, seed, clear in (DAYS[1], 0, CLEAR | True), (DAYS[0], 1, CLEAR):
+        bands = dict(
+            zip((*BGRN, "scl"), (*land(seed=seed), np.where(clear, 4, 9).astype("uint8")), strict=True)
+        )
+        paths = {key: write(tmp_path / str(day) / f"{key}.tif", band[None]) for key, band in bands.items()}
+        assets = {
+            key: {"href": str(path.relative_to(tmp_path) if form == "file" else path)}
+            for key, path in paths.items()
+        }
+        assets |= {"visual": {"href": "absent.tif"}, "red-jp2": {"href": "absent.jp2"}}
+        items.append({"id": f"item{seed}", "properties": {"datetime": f"{day}T10:00:00Z"}, "assets": assets})
+    collection = {"type": "FeatureCollection", "features": items}
+    (tmp_path / "items.json").write_text(json.dumps(collection))
+    scenes, _ = open_scenes(
+        {"file": tmp_path / "items.json", "collection": collection, "items": items[::-1]}[form]
+    )
+    assert tuple(scene.date for scene in scenes) == DAYS
+    np.testing.assert_array_equal(whole(scenes[0]).valid, CLEAR)
+    assert_same(whole(scenes[1]), twin)

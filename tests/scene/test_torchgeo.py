@@ -9,6 +9,7 @@ from rasterio.warp import reproject
 from rasterio.windows import Window
 from torch.utils.data import DataLoader
 from torchgeo.datasets import NAIP, Landsat8, RasterDataset, Sentinel2
+from torchgeo.samplers import GriddedPatchSampler, RandomPatchSampler
 
 from rsgeo import InputError, read_map
 from rsgeo.scene import open_scenes
@@ -176,3 +177,28 @@ def test_transforms_apply_and_masks_are_no_scene(clean):
     )
     with pytest.raises(InputError, match="gives no image"):
         open_one(MapDataset(Path(__file__).parents[1] / "stored" / "format1" / "map.tif"))
+
+
+def test_a_time_series_gives_a_scene_for_each_date(tmp_path):
+    for seed, day in enumerate(("20210619", "20210719")):
+        sentinel(tmp_path / day / "IMG_DATA", day, seed)
+    scenes, _ = open_scenes(Sentinel2(tmp_path, bands=SENTINEL, time_series=True))
+    for scene, twin in zip(scenes, open_scenes(tmp_path)[0], strict=True):
+        assert_same(whole(scene), whole(twin))
+
+
+@pytest.mark.parametrize("names", [("june", "july"), ("20210619", "20210719")])
+def test_dates_that_torchgeo_would_merge_are_refused(tmp_path, names):
+    for seed, name in enumerate(names):
+        write(tmp_path / f"{name}.tif", land(seed=seed), BGRN)
+    with pytest.raises(InputError, match="same ground over each other"):
+        open_scenes(RasterDataset(tmp_path))
+
+
+def test_torchgeos_own_samplers_draw_chips_and_masks():
+    stored = Path(__file__).parents[1] / "stored" / "format1"
+    pairs = SceneDataset(stored / "scene.tif") & MapDataset(stored / "map.tif")
+    for sampler in RandomPatchSampler(pairs, size=32, length=4), GriddedPatchSampler(pairs, size=32):
+        batch = next(iter(DataLoader(pairs, batch_size=4, sampler=sampler)))
+        assert batch["image"].shape == (4, 3, 32, 32) and batch["mask"].shape == (4, 32, 32)
+        np.testing.assert_array_equal(batch["mask"] > 0, batch["valid"])

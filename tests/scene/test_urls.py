@@ -1,4 +1,5 @@
 import logging
+import socket
 import traceback
 
 import pytest
@@ -10,7 +11,11 @@ from tests.scene.serving import serving
 
 SECRET = "s3cr3t"
 SIGNED = "http://{host}/{name}?token={secret}"
-FORMS = pytest.mark.parametrize("form", [SIGNED, "http://ana:{secret}@{host}/{name}"], ids=["query", "login"])
+FORMS = pytest.mark.parametrize(
+    "form",
+    [SIGNED, "http://ana:{secret}@{host}/{name}", "http://{host}/{name};token={secret}"],
+    ids=["query", "login", "session"],
+)
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +58,21 @@ def test_errors_hold_no_credentials(host, form, name, secret, caplog, capfd):
     )
 
 
+@pytest.mark.slow
+def test_a_server_that_never_answers_is_waited_for_once(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("GDAL_HTTP_LOW_SPEED_TIME", "1")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        address = f"http://127.0.0.1:{server.getsockname()[1]}"
+        with pytest.raises(InputError, match="does not answer"):
+            open_one(*(f"{address}/{name}.tif" for name in BGRN))
+        server.setblocking(False)
+        for _ in range(2):  # GDAL itself asks twice
+            server.accept()[0].close()
+        with pytest.raises(BlockingIOError):
+            server.accept()
+
+
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
@@ -68,6 +88,11 @@ def test_errors_hold_no_credentials(host, form, name, secret, caplog, capfd):
         ("a.tif?token=x, band 1: failed", "a.tif, band 1: failed"),
         ("/vsicurl?url=https%3A%2F%2Fana%3Apw%40example.org", "/vsicurl"),
         ("https://example.org:80/a@2x.png", "https://example.org:80/a@2x.png"),
+        ("https://example.org/a.tif;jsessionid=A1.node2?x=1: no.", "https://example.org/a.tif: no."),
+        ("https://example.org/b;sid=1/c;v=2;sid=3/a.tif", "https://example.org/b/c/a.tif"),
+        ("'a.tif;JSESSIONID=A1' failed", "'a.tif' failed"),
+        ("https://example.org/(S(lit3py55t21z5v55))/a.tif", "https://example.org/a.tif"),
+        ("water;code=1", "water;code=1"),
         ("Is it a.tif? Ask ana@example.org", "Is it a.tif? Ask ana@example.org"),
     ],
 )

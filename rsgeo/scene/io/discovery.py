@@ -13,8 +13,9 @@ from rsgeo.core.errors import InputError
 from rsgeo.core.redact import redact
 from rsgeo.scene.delivery import Delivery, Failure
 from rsgeo.scene.io.embeddings import open_tessera
-from rsgeo.scene.io.gdal import OPTIONAL_DRIVERS, RasterFile
-from rsgeo.scene.io.sidecars import Products, images_of
+from rsgeo.scene.io.gdal import OPTIONAL_DRIVERS, NoAnswer, RasterFile
+from rsgeo.scene.io.sidecars import Sidecars, images_of
+from rsgeo.scene.io.stac import open_stac
 from rsgeo.scene.io.variables import split_variables
 from rsgeo.scene.locations import (
     RASTER_SUFFIXES,
@@ -31,7 +32,8 @@ from rsgeo.scene.locations import (
 )
 from rsgeo.scene.raster import Header, Raster
 from rsgeo.scene.sensors.bands import band_number, split_file_name
-from rsgeo.scene.sensors.clouds import is_ancillary, quality_in, word
+from rsgeo.scene.sensors.catalog import PREVIEW
+from rsgeo.scene.sensors.clouds import is_ancillary, quality_in
 from rsgeo.scene.sensors.dates import date_in, years_in
 
 logger = logging.getLogger(__name__)
@@ -39,7 +41,6 @@ logger = logging.getLogger(__name__)
 _IMAGE_SUFFIXES = {*RASTER_SUFFIXES, *OPTIONAL_DRIVERS, ".nc", ".zarr", ".bsq", ".bil", ".bip", ".ntf"}
 _SIDECAR_SUFFIXES = {".txt", ".xml", ".json", ".ovr", ".msk", ".prj", ".tfw", ".jgw", ".pgw", ".j2w", ".wld"}
 _OUR_OUTPUT = re.compile(r"\.(classes|confidence)\.(tif|png)$")
-_PREVIEW = word(r"tci|pvi|ql|quicklook|thumb(?:nail)?|browse|preview|layout|icon")
 _RESOLUTION_FOLDER = re.compile(r"R\d0m")
 
 
@@ -64,8 +65,8 @@ class Finder:
         self._ignored = {os.path.realpath(path) for path in ignore}
         self._join_bands = bands
         self._neighbours = Neighbours(self.locations)
-        self._rasters: dict[str, Raster] = {}
-        self._products = Products(self._neighbours, self._open)
+        self._rasters: dict[str, Raster | InputError] = {}  # a silent server's error is under its name
+        self._sidecars = Sidecars(self._neighbours, self._open)
 
     def deliveries(self) -> list[tuple[str, Delivery | Failure]]:
         """Each scene after the location that gave it, in the order given."""
@@ -99,9 +100,17 @@ class Finder:
         return scenes
 
     def _open(self, location: str) -> Raster:
-        if location not in self._rasters:
-            self._rasters[location] = (open_tessera if location.endswith(".npy") else RasterFile)(location)
-        return self._rasters[location]
+        server = match[0] if (match := re.search(r"://[^/]+", location)) else location
+        if location not in self._rasters and server not in self._rasters:
+            try:
+                self._rasters[location] = (open_tessera if location.endswith(".npy") else RasterFile)(
+                    location
+                )
+            except InputError as error:
+                self._rasters[server if isinstance(error, NoAnswer) else location] = error
+        if isinstance(raster := self._rasters.get(location) or self._rasters[server], InputError):
+            raise raster
+        return raster
 
     def _header(self, location: str) -> Header | None:
         with suppress(InputError):  # reported when its scene is opened
@@ -139,7 +148,7 @@ class Finder:
             and not _OUR_OUTPUT.search(file)
             and os.path.realpath(file) not in self._ignored
         ]
-        groups = self._sorted(images)
+        groups = self._sorted(images, in_folder=True)
         products = [group for group in groups if group.numbered]
         homes = {public_path(location).parent for group in products for location in group.locations}
         headers = {group: self._header(group.locations[0]) for group in groups if not group.numbered}
@@ -168,26 +177,35 @@ class Finder:
             return [replace(groups[0], name=name.removesuffix(".SAFE"), holder=holder)]
         return groups
 
-    def _sorted(self, locations: Sequence[str]) -> list[_Group]:
+    def _sorted(self, locations: Sequence[str], in_folder: bool = False) -> list[_Group]:
         """Band files as products and other files as scenes, without quality files and previews."""
+        locations = self._without_twins(locations, in_folder)
         if not self._join_bands:
             return [_Group(_stem(location), (location,)) for location in locations]
         images = [location for location in locations if not self._is_ancillary(location)]
         products, rest = self._group_bands(images)
-        pictures = [location for location in rest if not _PREVIEW.search(_stem(location))]
+        pictures = [location for location in rest if not PREVIEW.search(_stem(location))]
         scenes = products + self._stack_grey(pictures if pictures or products else rest)
         return scenes or [_Group(_stem(location), (location,)) for location in locations[:1]]
+
+    def _without_twins(self, locations: Sequence[str], in_folder: bool) -> list[str]:
+        """A VRT or the files that it reads, but not both. It is kept if it adds bands or a place to them."""
+        given, twins = {_identity(location): location for location in locations}, set()
+        for vrt in (one for one in locations if one.lower().endswith(".vrt")):
+            header, paths = self._header(vrt), (Path(vrt).with_suffix(end) for end in (".tif", ".tiff"))
+            read = self._open(vrt).files[1:] if header and in_folder else ()
+            if sources := [given[key] for path in (*paths, *read) if (key := _identity(str(path))) in given]:
+                first = self._header(sources[0])
+                adds = header and first and (len(header.bands) > len(first.bands) or not first.grid.crs)
+                twins |= {*sources} if adds else {vrt}
+        return [location for location in locations if location not in twins]
 
     def _is_ancillary(self, location: str) -> bool:
         stem = _stem(location)
         if stem.startswith("MSK_") or public_path(location).parent.name == "gap_mask":
             return True
         quality = quality_in(stem)
-        return is_ancillary(stem, file=True) and self._count(location) in (
-            0,
-            1,
-            quality and quality.count,
-        )
+        return is_ancillary(stem, file=True) and self._count(location) in (0, 1, quality and quality.count)
 
     def _group_bands(self, locations: Sequence[str]) -> tuple[list[_Group], list[str]]:
         """Products whose file names differ only in the band, and the locations left over."""
@@ -216,10 +234,8 @@ class Finder:
         for location in locations:
             header, stem = self._header(location), _stem(location)
             if header and len(header.bands) == 1 and header.grid.crs and not header.palette:
-                when = date_in(stem), *years_in(stem)
-                groups[
-                    public_path(location).parent, header.grid.crs.to_wkt(), header.grid.bounds, when
-                ].append(location)
+                place = public_path(location).parent, header.grid.crs.to_wkt(), header.grid.bounds
+                groups[place, date_in(stem), *years_in(stem)].append(location)
             else:
                 groups[location].append(location)
         scenes = []
@@ -245,18 +261,21 @@ class Finder:
         if folder and _RESOLUTION_FOLDER.fullmatch(folder.name):
             folder = folder.parent
         reopened = [group.holder] if group.holder and is_archive(group.holder) else group.locations
+        locations = tuple(redact(absolute(location)) for location in reopened)
+        bare = Delivery(
+            group.name, source, (), group.bands, folder, locations, numbered=group.numbered, found=group.found
+        )
+        local = None if more else local_file(first)
         try:
-            delivery = Delivery(
-                group.name,
-                source,
-                tuple(map(self._open, group.locations)),
-                group.bands,
-                folder,
-                tuple(redact(absolute(location)) for location in reopened),
-                numbered=group.numbered,
-                found=group.found,
-            )
-            return [self._products.complete(one) for one in split_variables(delivery)]
+            if local and local.suffix.lower() in (".json", ".geojson"):
+                return open_stac(bare, local)
+            if local and is_zarr(local):
+                from rsgeo.scene.io.xarray import open_zarr  # slow to import
+
+                dates = open_zarr(bare, local, (subdataset(first) or ("", ""))[1])
+            else:
+                dates = split_variables(replace(bare, rasters=tuple(map(self._open, group.locations))))
+            return [self._sidecars.complete(one) for one in dates]
         except InputError as error:
             return [Failure(source, str(error))]
 

@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import re
 import threading
 import uuid
 import warnings
@@ -35,8 +36,8 @@ _OPTIONS = {
 }
 _URL_OPTIONS = {
     "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR",
-    "GDAL_HTTP_CONNECTTIMEOUT": "20",
-    "GDAL_HTTP_LOW_SPEED_TIME": "60",
+    "GDAL_HTTP_CONNECTTIMEOUT": "15",
+    "GDAL_HTTP_LOW_SPEED_TIME": "15",
     "GDAL_HTTP_LOW_SPEED_LIMIT": "1",
     "GDAL_HTTP_MAX_RETRY": "3",
     "GDAL_HTTP_RETRY_DELAY": "1",
@@ -47,6 +48,10 @@ OPTIONAL_DRIVERS = {".ecw": "ECW", ".sid": "MrSID", ".hdf": "HDF4", ".kea": "KEA
 _WARP_TOLERANCE = 1e-6
 _OPEN_FILES = 160  # twelve dates of band files, and well within the 256 that macOS allows
 _OPENING = threading.Lock()  # warnings.catch_warnings is not thread-safe
+
+
+class NoAnswer(InputError):
+    """A server kept silent, and is not worth waiting for again."""
 
 
 class GdalRaster(Raster):
@@ -103,9 +108,15 @@ class RasterFile(GdalRaster):
         if file and not file.exists():
             raise InputError(f"There is no file {file}. Check the path.")
         self.location, self.remote = absolute(str(location)), file is None
+        if (shown := os.fsencode(self.location).decode(errors="backslashreplace")) != self.location:
+            raise InputError(
+                f"The path {shown} is not in UTF-8, which GDAL needs. Rename the file or its folder."
+            )
         # Part of the handle's key, so that a file opened again after an edit is read afresh.
         self._opening = uuid.uuid4().hex
         with self.dataset() as dataset:
+            if dataset.driver == "STACIT":  # GDAL would lay the last date over the others
+                raise InputError(f"{self.location} lists STAC items. Save the list, and pass the .json file.")
             self.header = read_header(dataset, self.location)
             self.driver: str = dataset.driver
             self.variables: list[str] = [] if dataset.count else list(_subdatasets(dataset))
@@ -122,6 +133,8 @@ class RasterFile(GdalRaster):
                 with lock:
                     yield dataset
         except (RasterioError, CPLE_BaseError) as error:
+            if self.remote and re.search("too slow|timed out|Timeout", str(error)):
+                raise NoAnswer(f"The server of {self.location} does not answer. Try again later.") from None
             raise InputError(self._explain(error, opened)) from None
 
     def _explain(self, error: BaseException, opened: bool) -> str:

@@ -7,12 +7,12 @@ from dataclasses import replace
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import shapely
 import torch
 from rasterio.crs import CRS
 from rasterio.errors import RasterioError
 from rasterio.windows import Window
 from torchgeo.datasets import GeoDataset, IntersectionDataset, RasterDataset, UnionDataset
-from torchgeo.datasets.utils import GeoSlice
 
 from rsgeo.core.errors import InputError
 from rsgeo.core.grid import Grid
@@ -38,7 +38,7 @@ def grid_of(dataset: GeoDataset) -> Grid:
     return Grid.around(dataset.crs and CRS.from_user_input(dataset.crs), bounds.tolist(), (x_res, y_res))
 
 
-def query_of(grid: Grid, time: slice = _ALWAYS) -> GeoSlice:
+def query_of(grid: Grid, time: slice = _ALWAYS) -> tuple[slice, slice, slice]:
     """The query for the pixels of a grid that is not rotated."""
     left, bottom, right, top = grid.bounds
     return slice(left, right, abs(grid.transform.a)), slice(bottom, top, abs(grid.transform.e)), time
@@ -66,9 +66,7 @@ def _is_transformed(dataset: GeoDataset) -> bool:
     """Whether the values that a dataset gives may differ from those in its files."""
     if isinstance(dataset, IntersectionDataset | UnionDataset):
         return dataset.transforms is not None or any(map(_is_transformed, dataset.datasets))
-    plain = type(dataset).__getitem__ is RasterDataset.__getitem__ and not getattr(
-        dataset, "transforms", None
-    )
+    plain = type(dataset).__getitem__ is RasterDataset.__getitem__ and dataset.transforms is None
     return _has_image(dataset) and not plain
 
 
@@ -92,9 +90,11 @@ class _Queried(Raster):
             raise InputError(
                 f"Cannot read the {self} dataset ({error}). Check its paths and bands."
             ) from None
-        if not isinstance(sample.get(self.key), torch.Tensor) or sample[self.key].ndim not in (2, 3):
+        if not isinstance(sample.get(self.key), torch.Tensor) or sample[self.key].ndim not in (2, 3, 4):
             raise InputError(f"The {self} dataset gives no image of bands, rows and columns.")
         image = sample[self.key].detach().cpu().numpy()
+        if image.ndim == 4:  # with `time_series`, each file of the date is a step, and is 0 beyond its edge
+            image = np.take_along_axis(image, image.any(axis=1, keepdims=True).argmax(axis=0)[None], 0)[0]
         image = image.reshape(-1, *image.shape[-2:])
         if image.shape[1:] != grid.shape:
             raise InputError(
@@ -123,12 +123,17 @@ def from_geodataset(dataset: GeoDataset) -> list[Delivery]:
     days = (
         dict(list(index.groupby(index.index.left.date))) if isinstance(index.index, pd.IntervalIndex) else {}
     )
-    if sum(rows.union_all().area for rows in days.values()) < 1.5 * index.union_all().area:
+    if len(days) < 2 or not _repeats(gpd.GeoSeries([rows.union_all() for rows in days.values()])):
         return [_delivery(dataset, index, _ALWAYS, "")]
     return [
         _delivery(dataset, rows, slice(rows.index.left.min(), rows.index.right.max()), f"_{day}")
         for day, rows in days.items()
     ]
+
+
+def _repeats(footprints: gpd.GeoSeries) -> bool:
+    """Whether images show much of the same ground, as dates do and tiles do not."""
+    return shapely.area(footprints.to_numpy()).sum() >= 1.5 * footprints.union_all().area
 
 
 def _delivery(dataset: GeoDataset, index: gpd.GeoDataFrame, time: slice, suffix: str) -> Delivery:
@@ -152,11 +157,18 @@ def _delivery(dataset: GeoDataset, index: gpd.GeoDataFrame, time: slice, suffix:
     raster.header = replace(stored, grid=raster.grid, bands=tuple(bands))
     raster.files = tuple(file for one in found for file in one.files)
     dates = {one.date for one in found}
+    if isinstance(dataset, RasterDataset) and (
+        _repeats(index.geometry) if len(dates) > 1 else dates == {None} and index.geometry.duplicated().any()
+    ):
+        raise InputError(
+            f"The {name} dataset lays several images of the same ground over each other. "
+            "Pass its folder instead, or give it a filename_regex with a date."
+        )
     return Delivery(
         name,
         name,
         (raster,),
-        product="/".join([*(type(leaf).__name__ for leaf in stacked), *(one.product for one in found[:1])]),
+        product="/".join([*(one.product for one in found[:1]), *(type(leaf).__name__ for leaf in stacked)]),
         date=dates.pop() if len(dates) == 1 else None,
         clouds=tuple(replace(clouds, alone=len(found) == 1) for one in found for clouds in one.clouds),
         numbered=any(getattr(leaf, "separate_files", False) for leaf in stacked),

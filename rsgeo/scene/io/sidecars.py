@@ -11,14 +11,15 @@ from rsgeo.scene.delivery import Delivery
 from rsgeo.scene.locations import RASTER_SUFFIXES, Neighbours, local_file, public_path, read_text, walk
 from rsgeo.scene.raster import Raster, View
 from rsgeo.scene.sensors.bands import band_number
-from rsgeo.scene.sensors.clouds import QUALITIES, Clouds, is_ancillary, quality_in
+from rsgeo.scene.sensors.catalog import METADATA, QUALITIES, SUBPRODUCT, Metadata, product_text
+from rsgeo.scene.sensors.clouds import Clouds, clouds_in, is_ancillary, quality_in
 from rsgeo.scene.sensors.dates import date_in, tagged_date
 
-_SENTINEL_METADATA = re.compile(r"MTD_MSIL\w+\.xml")
+_SAFE_METADATA = re.compile(r"MTD_(MSIL\w+|TL)\.xml|manifest\.safe")
 _NAMED_METADATA = re.compile(r"(.+?)_(?:MTL|(?:3B_\w+_)?metadata(?:_clip)?)\.(?:txt|xml|json)", re.IGNORECASE)
 _HEADER_DATA = {"", ".dat", ".img", ".bsq", ".bil", ".bip", ".raw", ".bin", ".envi", ".tif", ".ntf"}
-_SENSOR_TAGS = ("satelliteid", "spacecraft_name", "spacecraft_id", "platform", "sensor_type", "product_uri")
 _NUMBER = r"""["'\s=:>]+([-+]?\d+\.?\d*(?:[eE][-+]?\d+)?)"""  # after its key, in text, XML or JSON
+_QualityFiles = dict[tuple[str, ...], list[tuple[tuple[str, ...], str]]]
 
 
 def images_of(location: str, neighbours: Neighbours) -> list[str]:
@@ -26,7 +27,7 @@ def images_of(location: str, neighbours: Neighbours) -> list[str]:
     path, file = public_path(location), local_file(location)
     if not file or not file.is_file():
         return []
-    if _SENTINEL_METADATA.fullmatch(path.name) or path.name in ("manifest.safe", "MTD_TL.xml"):
+    if _SAFE_METADATA.fullmatch(path.name):
         return list(walk(file.parent))
     if named := _NAMED_METADATA.fullmatch(path.name):
         return [one for one in neighbours.within(path.parent) if Path(one).name.startswith(f"{named[1]}_")]
@@ -41,30 +42,27 @@ def images_of(location: str, neighbours: Neighbours) -> list[str]:
 
 
 def _words(name: str) -> tuple[str, ...]:
-    return tuple(word for word in re.findall(r"[^\W_]+", name.lower()) if not re.fullmatch(r"[1236]0m", word))
+    return tuple(word for word in re.findall(r"[^\W_]+", name.lower()) if not SUBPRODUCT.fullmatch(word))
 
 
-class Products:
+class Sidecars:
     """Completes deliveries from the files around them, however their images were named by the user."""
 
     def __init__(self, neighbours: Neighbours, open_raster: Callable[[str], Raster]) -> None:
         self._neighbours, self._open = neighbours, open_raster
-        self._quality: dict[PurePosixPath, dict[tuple[str, ...], list[tuple[tuple[str, ...], str]]]] = {}
+        self._quality: dict[PurePosixPath, _QualityFiles] = {}
 
     def complete(self, delivery: Delivery) -> Delivery:
         first = delivery.rasters[0]
         path, tags = public_path(first.location), first.header.tags
-        safe = next((folder for folder in path.parents if folder.suffix == ".SAFE"), None)
-        names = [
-            delivery.name,
-            *(path.parts[-6:] if delivery.numbered else [path.name]),
-            safe.name if safe else "",
-        ]
-        date = delivery.date or tagged_date(tags) or date_in(path.name) or date_in(delivery.name)
+        safe = [folder.name for folder in path.parents if folder.suffix == ".SAFE"]
+        # The name of a delivery of band files may be that of their folder.
+        folders = [delivery.name, *path.parts[-2:-7:-1]] if delivery.numbered else []
         delivery = replace(
             delivery,
-            product="/".join([*(tags.get(key, "") for key in _SENSOR_TAGS), *names]),
-            date=date,
+            product=product_text(tags, delivery.product, path.name, *safe, "" if folders else delivery.name),
+            folders="/".join(folders),
+            date=delivery.date or tagged_date(tags) or date_in(path.name) or date_in(delivery.name),
         )
         try:
             delivery = replace(delivery, clouds=delivery.clouds or self._clouds(delivery, path))
@@ -89,12 +87,12 @@ class Products:
                     ):
                         matches.append((length + len(after), location))
         found = [
-            (QUALITIES.index(clouds.quality), -shared, location, clouds)
+            (QUALITIES.index(clouds[0].quality), -shared, location, clouds)
             for shared, location in dict.fromkeys(matches)
-            if (clouds := Clouds.in_file(self._open(location), public_path(location).stem))
-            and (clouds.raster.header.grid.crs is None) == (delivery.grid.crs is None)
+            if (clouds := clouds_in(self._open(location), public_path(location).stem))
+            and (clouds[0].raster.header.grid.crs is None) == (delivery.grid.crs is None)
         ]
-        return (min(found, key=lambda entry: entry[:3])[3],) if found else ()
+        return min(found, key=lambda entry: entry[:3])[3] if found else ()
 
     def _alone(self, delivery: Delivery, folder: PurePosixPath) -> bool:
         """Whether a quality file named after no image can only be this one's."""
@@ -105,9 +103,7 @@ class Products:
         paths = ((location, public_path(location)) for location in self._neighbours.within(folder))
         return (pair for pair in paths if pair[1].suffix.lower() in RASTER_SUFFIXES)
 
-    def _quality_files(
-        self, folder: PurePosixPath
-    ) -> dict[tuple[str, ...], list[tuple[tuple[str, ...], str]]]:
+    def _quality_files(self, folder: PurePosixPath) -> _QualityFiles:
         """A folder's quality files by the words before the band's name, each with the words after it."""
         if folder not in self._quality:
             self._quality[folder] = defaultdict(list)
@@ -118,30 +114,28 @@ class Products:
         return self._quality[folder]
 
     def _calibrated(self, delivery: Delivery, path: PurePosixPath) -> Delivery:
-        """Band files with the scales, offsets and date of Landsat's or Sentinel-2's metadata file."""
+        """Band files with the scales, offsets and date of their product's metadata file."""
         if not local_file(delivery.rasters[0].location):
             return delivery
         granule = "IMG_DATA" in path.parts[-3:]
         for folder in list(path.parents)[: 5 if granule else 1]:
             for location in self._neighbours.within(folder):
-                name = Path(location).name
-                if _SENTINEL_METADATA.fullmatch(name):
-                    return _with_metadata(delivery, location, _sentinel_calibration)
-                if "_MTL." in name and path.name.startswith(name.split("MTL.")[0]):
-                    return _with_metadata(delivery, location, _landsat_calibration)
+                for kind in METADATA:
+                    if (named := kind.pattern.fullmatch(Path(location).name)) and path.name.startswith(
+                        named[1]
+                    ):
+                        return _with_metadata(delivery, location, kind)
         return delivery
 
 
-def _with_metadata(
-    delivery: Delivery, location: str, calibration: Callable[[str, str], tuple[float, float] | None]
-) -> Delivery:
+def _with_metadata(delivery: Delivery, location: str, kind: Metadata) -> Delivery:
     try:
         text = read_text(location)
     except OSError as error:
         raise InputError(f"Cannot read {location} ({error.strerror}). Mend or remove it.") from None
     rasters, stated = [], False
     for raster, name in zip(delivery.rasters, delivery.bands, strict=True):
-        if (pair := calibration(text, band_number(name) or "")) and pair[0] > 0:
+        if pair := _calibration(text, kind, band_number(name) or ""):
             band = replace(raster.header.bands[0], scale=pair[0], offset=pair[1])
             raster, stated = View(raster, replace(raster.header, bands=(band,))), True
         rasters.append(raster)
@@ -155,16 +149,11 @@ def _with_metadata(
     )
 
 
-def _landsat_calibration(text: str, number: str) -> tuple[float, float] | None:
-    # A Level 2 file gives its own factors first, and then those of the Level 1 product behind it.
-    scale, offset = (re.search(rf"REFLECTANCE_{key}_BAND_{number}{_NUMBER}", text) for key in ("MULT", "ADD"))
-    return (float(scale[1]), float(offset[1])) if scale and offset else None
-
-
-def _sentinel_calibration(text: str, number: str) -> tuple[float, float] | None:
-    order = ["1", "2", "3", "4", "5", "6", "7", "8", "8a", "9", "10", "11", "12"]
-    divisor = re.search(rf"<(?:L2A_)?(?:BOA_)?QUANTIFICATION_VALUE[^>]*{_NUMBER}", text)
-    if not divisor or not float(divisor[1]) or number not in order:
-        return None
-    offset = re.search(rf"""_ADD_OFFSET band_id=["']{order.index(number)}{_NUMBER}""", text)
-    return 1 / float(divisor[1]), float(offset[1]) / float(divisor[1]) if offset else 0
+def _calibration(text: str, kind: Metadata, number: str) -> tuple[float, float] | None:
+    """The scale and offset of one band."""
+    place = kind.order.index(number) if number in kind.order else None
+    found = (
+        re.search(key.format(number=number, place=place) + _NUMBER, text) for key in (kind.scale, kind.offset)
+    )
+    scale, offset = (float(match[1]) if match else 0 for match in found)
+    return None if scale <= 0 else (1 / scale, offset / scale) if kind.divides else (scale, offset)

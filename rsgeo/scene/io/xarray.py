@@ -1,11 +1,18 @@
-"""An xarray DataArray or Dataset as scenes, read lazily."""
+"""An xarray DataArray or Dataset, or a Zarr store, as scenes, read lazily."""
 
+import re
+from collections import defaultdict
+from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import rioxarray.exceptions
 import xarray as xr
+from affine import Affine
 
 from rsgeo.core.errors import InputError
 from rsgeo.core.grid import Grid
@@ -13,63 +20,115 @@ from rsgeo.scene.delivery import Delivery
 from rsgeo.scene.io.headers import nanometres, placed
 from rsgeo.scene.io.variables import from_variables
 from rsgeo.scene.locations import public_path
-from rsgeo.scene.memory import ArrayRaster, described, number_type
+from rsgeo.scene.memory import ArrayRaster, number_type, parsed_crs
 from rsgeo.scene.raster import Band, Header, Raster
-from rsgeo.scene.sensors.dates import date_in
+from rsgeo.scene.sensors.catalog import product_text
+from rsgeo.scene.sensors.clouds import quality_in
+from rsgeo.scene.sensors.dates import date_in, tagged_date
 
-_AXES = (("y", "x"), ("latitude", "longitude"), ("lat", "lon"))
+_ROWS, _COLUMNS, _TIMES = ("y", "latitude", "lat"), ("x", "longitude", "lon"), ("time", "t", "date")
+# The attributes in which rioxarray, stackstac, GeoZarr, GDAL and ESA keep what is not in a coordinate.
+_CRS_KEYS = ("crs", "proj:code", "proj:epsg", "proj:wkt2", "crs_wkt", "epsg", "_crs", "horizontal_crs_code")
+_TRANSFORM_KEYS = ("transform", "spatial:transform", "proj:transform")
 
 
 def from_xarray(given: xr.DataArray | xr.Dataset) -> list[Delivery]:
     """One delivery for each step in time. A Dataset's variables are its bands."""
-    origin = given.encoding.get("source")
-    name = public_path(origin).stem if origin else str(getattr(given, "name", None) or "array")
-    if "time" not in given.dims:
-        return [_delivery(given, name)]
-    steps = [_delivery(given.isel(time=i), name) for i in range(given.sizes["time"])]
-    names = [f"{name}_{step.date or i + 1}" if steps[1:] else name for i, step in enumerate(steps)]
-    return [replace(step, name=name, source=name) for step, name in zip(steps, names, strict=True)]
+    origin = Path(given.encoding.get("source") or "")
+    name = public_path(str(origin)).stem or str(getattr(given, "name", None) or "array")
+    bare = Delivery(name, name, (), metadata=(origin.absolute(),) if origin.is_file() else ())
+    return _dates(bare, {"": given} if isinstance(given, xr.DataArray) else _variables(given, {}))
 
 
-def open_zarr(store: Delivery) -> list[Delivery]:
-    """The scenes in a Zarr store on disk."""
-    path = Path(store.rasters[0].location)
+def open_zarr(bare: Delivery, path: Path, variable: str) -> list[Delivery]:
+    """The scenes in a store on disk, or in one `variable` of it. A repeated band is read at its finest."""
     try:
-        dataset = xr.open_zarr(
-            path, chunks=None, consolidated=False, mask_and_scale=False, decode_coords="all"
+        tree = xr.open_datatree(
+            path, engine="zarr", chunks=None, consolidated=False, mask_and_scale=False, decode_coords="all"
         )
     except (OSError, ValueError, KeyError) as error:
         raise InputError(f"Cannot read {path} ({error}). Write it again with xarray.") from None
-    dataset.encoding["source"] = str(path)
-    store = replace(store, metadata=(path,))
-    return [
-        replace(store, name=one.name, rasters=one.rasters, bands=one.bands, date=one.date, clouds=one.clouds)
-        for one in from_xarray(dataset)
-    ]
+    with suppress(OSError, ElementTree.ParseError):  # where GDAL keeps it for a store of several bands
+        tree.attrs.setdefault("crs", ElementTree.parse(path / "pam.aux.xml").findtext(".//SRS"))
+    found = defaultdict(list)
+    for group in tree.subtree:
+        above = {key: value for one in (*group.parents[::-1], group) for key, value in one.attrs.items()}
+        # ESA keeps masks and angles under the bands' own names, outside the group "measurements".
+        measured = "measurements" not in tree.children or group.path.startswith("/measurements")
+        for name, array in _variables(group.to_dataset(), above).items():
+            if (measured or quality_in(name)) and variable in ("", f"{group.path}/{name}".strip("/")):
+                found[name].append(array)
+    arrays = {}
+    for name in sorted(found, key=lambda name: re.sub(r"\d+", lambda number: number[0].zfill(9), name)):
+        sides = (
+            [
+                abs(
+                    _raster(
+                        one.isel({dim: 0 for dim in one.dims if dim in _TIMES}), name
+                    ).header.grid.transform.a
+                )
+                for one in found[name]
+            ]
+            if found[name][1:]
+            else [0]
+        )
+        if sides.count(min(sides)) > 1:
+            raise InputError(f"{path} holds {name} in several groups. Pass the folder of each group instead.")
+        arrays[name] = found[name][sides.index(min(sides))]
+    return _dates(replace(bare, metadata=(path.absolute(),)), arrays)
 
 
-def _delivery(given: xr.DataArray | xr.Dataset, name: str) -> Delivery:
-    if isinstance(given, xr.DataArray):
-        delivery = described(_raster(given, name, given.attrs), name)
-    else:
-        if {"embeddings", "scales"} <= set(given.data_vars):  # TESSERA's 8-bit values and their scales
-            given = (given["embeddings"] * given["scales"]).to_dataset(name="embeddings")
-        arrays = {str(key): array for key, array in given.data_vars.items() if array.ndim >= 2}
-        if not arrays:
-            raise InputError("The Dataset has no variable with rows and columns.")
-        rasters = {key: _raster(array, key, given.attrs | array.attrs) for key, array in arrays.items()}
-        delivery = from_variables(described(next(iter(rasters.values())), name), rasters)
-    day = date_in(str(given["time"].values)) if "time" in given.coords else None
-    origin = Path(given.encoding.get("source") or "")
-    return replace(
-        delivery, date=day or delivery.date, metadata=(origin.absolute(),) if origin.is_file() else ()
+def _variables(dataset: xr.Dataset, above: dict) -> dict[str, xr.DataArray]:
+    """Those with rows and columns, each with the attributes of the groups above it too."""
+    if {"embeddings", "scales"} <= set(dataset.data_vars):  # TESSERA's 8-bit values and their scales
+        scaled = (dataset["embeddings"] * dataset["scales"]).assign_attrs(dataset["embeddings"].attrs)
+        dataset = scaled.to_dataset(name="embeddings").assign_attrs(dataset.attrs)
+    images = {str(name): array for name, array in dataset.data_vars.items() if array.ndim >= 2}
+    return {name: array.assign_attrs(above | dataset.attrs | array.attrs) for name, array in images.items()}
+
+
+def _dates(bare: Delivery, arrays: dict[str, xr.DataArray]) -> list[Delivery]:
+    if not arrays:
+        raise InputError(f"{bare.source} has no variable with rows and columns.")
+    first = max(arrays.values(), key=lambda array: array.ndim)
+    time = next(
+        (dim for dim in first.dims if str(dim).lower() in _TIMES or first[dim].dtype.kind == "M"), None
     )
+    steps, deliveries = first.sizes[time] if time else 1, []
+    for i in range(steps):
+        now = {name: array.isel({time: i}) if time in array.dims else array for name, array in arrays.items()}
+        rasters = {name: _raster(array, name or bare.name, bare.source) for name, array in now.items()}
+        tags = next(iter(rasters.values())).header.tags
+        day = date_in(str(first[time].values[i])) if time else tagged_date(tags) or date_in(bare.name)
+        one = replace(bare, date=day, product=product_text(tags, bare.name))
+        if steps > 1:
+            one = replace(one, name=f"{bare.name}_{day or i + 1}", source=f"{bare.source} ({day or i + 1})")
+        deliveries.append(from_variables(one, rasters))
+    return deliveries
 
 
-def _raster(array: xr.DataArray, name: str, attributes: dict) -> Raster:
+def _grid(array: xr.DataArray, y: Hashable, x: Hashable, tags: dict[str, Any]) -> Grid:
+    place = array.drop_attrs(deep=False).rio.set_spatial_dims(x, y).rio
+    crs = place.crs or next((tags[key] for key in _CRS_KEYS if tags.get(key)), None)
+    given = next((Affine(*tags[key][:6]) for key in _TRANSFORM_KEYS if key in tags), None)
+    # The stored transform is exact, but is out of date after slicing with a step.
+    stored, measured = place.transform(), place.transform(recalc=True)
+    transform = stored if stored.almost_equals(measured, 1e-6 * abs(stored.a)) else measured
+    if given and (x not in array.coords or not given.is_rectilinear):
+        transform = given
+    elif given:  # stackstac's coordinates are the pixels' corners, not their centres
+        corners = ~given @ transform @ Affine.translation(0.5, 0.5)
+        if corners.almost_equals(Affine.translation(round(corners.c), round(corners.f)), 1e-3):
+            transform @= Affine.translation(0.5, 0.5)
+    crs = parsed_crs(crs.get("wkt") if isinstance(crs, dict) and "wkt" in crs else crs)
+    return placed(Grid(crs, transform, array.sizes[x], array.sizes[y]))
+
+
+def _raster(array: xr.DataArray, name: str, source: str = "") -> Raster:
+    dims = {str(dim).lower(): dim for dim in array.dims}
     try:
-        axes = next((pair for pair in _AXES if set(pair) <= set(array.dims)), None)
-        y, x = axes or (array.rio.y_dim, array.rio.x_dim)
+        y = next((dims[key] for key in _ROWS if key in dims), None) or array.rio.y_dim
+        x = next((dims[key] for key in _COLUMNS if key in dims), None) or array.rio.x_dim
     except rioxarray.exceptions.MissingSpatialDimensionError:
         raise InputError(
             f"{name} has the dimensions {array.dims}. Name its rows y and its columns x."
@@ -81,11 +140,11 @@ def _raster(array: xr.DataArray, name: str, attributes: dict) -> Raster:
             f"{name} has the sizes {dict(array.sizes)}. Select one image: bands, rows and columns."
         )
     array = array.squeeze([dim for dim in others if dim not in layered])
-    place = array.rio.set_spatial_dims(x, y).rio
-    # The stored transform is exact, but is out of date after slicing with a step.
-    stored, measured = place.transform(), place.transform(recalc=True)
-    transform = stored if stored.almost_equals(measured, 1e-6 * abs(stored.a)) else measured
-    grid = placed(Grid(place.crs, transform, array.sizes[x], array.sizes[y]))
+    scalars = {key: coord.values[()] for key, coord in array.coords.items() if not coord.ndim}
+    nested = {
+        key: value for one in array.attrs.values() if isinstance(one, dict) for key, value in one.items()
+    }
+    tags = {str(key).lower(): value for key, value in (nested | array.attrs | scalars).items()}
     values = array.variable.transpose(*layered, y, x)
     count = array.sizes[layered[0]] if layered else 1
 
@@ -105,14 +164,14 @@ def _raster(array: xr.DataArray, name: str, attributes: dict) -> Raster:
             described_as = [described_as[number] for number in numbers]
         names = described_as if len(described_as) == count else [""] * count
     dtype = number_type(array.dtype, name)
-    nodata = None if place.nodata is None else float(place.nodata)
+    nodata = None if array.rio.nodata is None else float(array.rio.nodata)
     columns = names, each("scale_factor", 1), each("add_offset", 0), each("wavelength", None)
     bands = tuple(
         Band(label or "", dtype, nodata, scale or 1, offset, nanometres=nanometres(length))
         for label, scale, offset, length in zip(*columns, strict=True)
     )
-    tags = {str(key).lower(): str(value) for key, value in attributes.items()}
-    return ArrayRaster(values if layered else _OneLayer(values), Header(grid, bands, tags), name)
+    header = Header(_grid(array, y, x, tags), bands, {key: str(value) for key, value in tags.items()})
+    return ArrayRaster(values if layered else _OneLayer(values), header, source or name)
 
 
 class _OneLayer:

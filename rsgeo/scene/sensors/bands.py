@@ -9,7 +9,7 @@ import numpy as np
 from rsgeo.core.errors import InputError
 from rsgeo.scene.raster import Band
 from rsgeo.scene.sensors import spectra
-from rsgeo.scene.sensors.catalog import COLOURS, ROLES, SENSORS, Sensor, common_orders, sensor_in
+from rsgeo.scene.sensors.catalog import COLOURS, ROLES, SENSORS, Sensor, common_orders, sensor_in, sensor_with
 
 _WORDS = {
     "coastal": r"coastal(?: blue| aerosol)?|ultra blue",
@@ -77,23 +77,31 @@ def names_a_band(name: str) -> bool:
 
 
 def identify(
-    bands: Sequence[Band], product: str, band_files: bool, sample: Callable[[], np.ndarray]
+    bands: Sequence[Band], product: str, folders: str, band_files: bool, sample: Callable[[], np.ndarray]
 ) -> Roles:
     """From names and wavelengths, then band numbers, then the order of the product's bands.
 
-    `sample` reads some pixels [B,N], and is called only where those leave the order open.
+    The `folders` name the sensor only where neither the `product` nor its bands do.
+    `sample` reads some pixels [B,N], and is called only where the names leave the order open.
     """
     roles = [_role_in_words(band.name) for band in bands]
     numbers = [band_number(band.name) for band in bands]
+    names = " ".join(band.name for band in bands).lower()
+    named = sensor_in(names) or sensor_in(product)
+    telltale = sensor_with({*filter(None, roles + numbers), *re.findall(r"s[rt]_b\d+|vcid", names)})
+    if not any(numbers) and "nir" not in roles:  # STAC calls Landsat's only near infrared "nir08"
+        roles = ["nir" if role == "nir08" else role for role in roles]
     if set(COLOURS) <= set(roles) and not any(numbers):
-        return Roles(roles)
+        # Of bands that say what they measure, only Sentinel-2's need their sensor, for its offset.
+        sentinel = (named or telltale or sensor_in(folders)) is SENSORS["Sentinel-2"] and bands[
+            0
+        ].dtype != "uint8"
+        return Roles(roles, "Sentinel-2" if sentinel else None)
     lengths = [band.nanometres or _nanometres_in(band.name) for band in bands]
     for role, (shortest, centre, longest) in _NANOMETRES.items():
         near = [(abs(nm - centre), i) for i, nm in enumerate(lengths) if shortest <= nm <= longest]
         if near and role not in roles and roles[min(near)[1]] is None:
             roles[min(near)[1]] = role
-    names = " ".join(band.name for band in bands).lower()
-    named = sensor_in(names) or sensor_in(product)
     # Exporters call the bands of any stack "Band 1" or "b1" and so on, whatever they hold.
     counted = not band_files and numbers == [str(i + 1) for i in range(len(bands))]
     unnumbered = not any(numbers) or (counted and "band" in names and not sensor_in(names))
@@ -103,7 +111,8 @@ def identify(
         return _by_place(bands, named, sample)
     if unnumbered:
         return Roles(roles)
-    sensor, guessed = (named, False) if named and named.numbering else _by_numbers(bands, names)
+    known = [one for one in (named, telltale, sensor_in(folders)) if one and one.numbering]
+    sensor, guessed = (known[0], False) if known else _by_numbers(bands, names)
     numbered = [sensor.roles.get(number or "") for number in numbers]
     if any(role != other for role, other in zip(roles, numbered, strict=True) if role in COLOURS):
         return Roles(roles)
@@ -134,18 +143,14 @@ def _painted(bands: Sequence[Band]) -> bool:
 
 
 def _by_numbers(bands: Sequence[Band], names: str) -> tuple[Sensor, bool]:
-    """The satellite that has these band numbers, and whether others have them too."""
+    """The likeliest satellite for band numbers that several have, and whether that is a guess."""
     numbers = {band_number(band.name) for band in bands}
     eight_bit = bands[0].dtype == "uint8"
-    if numbers & {"8a", "12"}:
-        return SENSORS["Sentinel-2"], False
-    if re.search(r"st_b6|vcid", names) or (numbers >= {"1", "5", "7"} and "6" not in numbers):
-        return SENSORS["Landsat 4-7"], False
-    if re.search(r"sr_b6|st_b10", names) or numbers >= {"10", "11"}:
-        return SENSORS["Landsat 8-9"], False
     if "4" not in numbers:
         return SENSORS["Landsat 4-7"], True
-    if re.search(r"b0\d", names) or ("8" in numbers and not numbers & {"1", "5"}):
+    # Landsat is written "B04" too, but then has band 5, its near infrared, and seldom band 8, its pan.
+    padded = re.search(r"b0\d", names) and ("5" not in numbers or numbers & {"8", "11"})
+    if padded or ("8" in numbers and not numbers & {"1", "5"}):
         return SENSORS["Sentinel-2"], False
     if "1" not in numbers:
         return SENSORS["Landsat 8-9"], eight_bit

@@ -1,68 +1,26 @@
-"""Quality bands: how to know them, and which of their values mean cloud, cirrus or cloud shadow."""
+"""Quality bands: how to know them, and which pixels they hide as cloud, cirrus or cloud shadow."""
 
+import logging
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from rasterio.windows import Window
 
 from rsgeo.scene.raster import Raster
+from rsgeo.scene.sampling import stored_sample
 from rsgeo.scene.sensors.bands import names_a_band
+from rsgeo.scene.sensors.catalog import ANCILLARY, QUALITIES, Quality, word
 
+logger = logging.getLogger(__name__)
 
-def word(pattern: str) -> re.Pattern[str]:
-    """A pattern that matches only whole words of a name, in either case."""
-    return re.compile(rf"(?<![a-z0-9])(?:{pattern})(?![a-z0-9])", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class Quality:
-    """One product's quality band. A pixel is hidden if it has one of the `codes`, or any of the `bits`."""
-
-    name: str
-    pattern: re.Pattern[str]  # in the name of a band or a file
-    codes: tuple[int, ...] = ()
-    bits: tuple[int, ...] = ()
-    fill: int | None = None  # its value where the product has no data
-    planes: tuple[int, ...] = (0,)  # the bands of its file that hold the flags
-    count: int = 1  # the bands of its file
-
-    def hides(self, values: np.ndarray) -> np.ndarray:
-        flags = np.rint(np.nan_to_num(values)).astype(np.int64) if values.dtype.kind == "f" else values
-        bits = np.uint16(sum(1 << bit for bit in self.bits))
-        return np.logical_or.reduce(np.isin(flags, self.codes) if self.codes else flags & bits)
-
-
-# Where a product has several, the first is used.
-QUALITIES = (
-    # Sentinel-2 Level 2A: defective, cloud shadow, cloud of medium and high probability, and cirrus.
-    Quality("SCL", word("scl|scene[ _]classification"), codes=(1, 3, 8, 9, 10), fill=0),
-    # Sentinel-2 Level 1C: opaque cloud and cirrus, as a file and as Earth Engine's band.
-    Quality("MSK_CLASSI", word("msk_classi(?:_b00)?"), bits=(0,), planes=(0, 1), count=3),
-    Quality("QA60", word("qa60"), bits=(10, 11)),
-    # Landsat Collection 2: dilated cloud, cirrus, cloud and cloud shadow.
-    Quality("QA_PIXEL", word("qa[ _]pixel"), bits=(1, 2, 3, 4), fill=1),
-    # Landsat Collection 1: cloud shadow and cloud at Level 2, and cloud at Level 1.
-    Quality("pixel_qa", word("pixel_qa"), bits=(3, 5)),
-    Quality("BQA", word("bqa"), bits=(4,)),
-    # The Fmask program's own classes, and Digital Earth Australia's: cloud and its shadow.
-    Quality("Fmask 4", word("cfmask|fmask4"), codes=(2, 4)),
-    Quality("oa_fmask", word("oa_fmask"), codes=(2, 3)),
-    # HLS: cirrus, cloud, beside cloud or shadow, and cloud shadow.
-    Quality("Fmask", word("fmask"), bits=(0, 1, 2, 3), fill=255),
-    # Planet: shadow, light haze, heavy haze and cloud, then the cloud bit of the older mask.
-    Quality("UDM2", word("udm2"), bits=(0,), planes=(2, 3, 4, 5), count=8),
-    Quality("UDM", word("(?:analytic(?:ms)?_)?(?:dn_)?udm1?"), bits=(1,)),
-)
-_UDM2_PLANES = re.compile(r"shadow|cloud|(haze_(light|heavy)|(light|heavy)_haze)", re.IGNORECASE)
-# Flags, angles and by-products, which are delivered like bands but do not describe the ground.
-_ANCILLARY = (
-    r"qa\d*|aot|wvp|msk|datamask|[sv][az]a|(?:solar|sensor)_(?:azimuth|zenith)|atmos_opacity|gm_b\d|"
-    r"st_(?:atran|cdist|drad|emis|emsd|trad|urad)|" + "|".join(one.pattern.pattern for one in QUALITIES)
-)
-_ANCILLARY_BAND = word(rf"{_ANCILLARY}|tci|mask|cloud|cld|snw|alpha|clear|shadow|haze|confidence")
+_FULL_SCORES = (1, 100, 255, 10_000)
+_LAST_CLASS = 5  # of a band that numbers a few classes
+_MOST_CODES = 128  # that the bits of a product combine into
+_ANCILLARY_BAND = word(rf"{ANCILLARY}|tci|mask|cloud|cld|snw|alpha|clear|shadow|haze|confidence")
 # Everyday words count only at the end of a file's name: "cloud_forest.tif" is an image.
-_ANCILLARY_FILE = word(rf"{_ANCILLARY}|(?:(?:cloud_?)?mask|clouds?|cld|snw|alpha)(?:_?prob\w*)?(?:_\d+m)?$")
+_ANCILLARY_FILE = word(rf"{ANCILLARY}|(?:(?:cloud_?)?mask|clouds?|cld|snw|alpha)(?:_?prob\w*)?(?:_\d+m)?$")
 
 
 def is_ancillary(name: str, *, file: bool = False) -> bool:
@@ -84,33 +42,60 @@ class Clouds:
     quality: Quality
     alone: bool = True  # the scene is this product only, so it has no data where the band has none
 
-    @classmethod
-    def in_bands(cls, raster: Raster) -> Clouds | None:
-        """By the names of a raster's bands."""
-        names = [band.name for band in raster.header.bands]
-        planes = tuple(i for i, name in enumerate(names) if _UDM2_PLANES.fullmatch(name))
-        named = [quality_in(name) for name in names]
-        for quality in QUALITIES:
-            if quality.name == "UDM2" and len(planes) >= 3:
-                return cls(raster, planes, quality)
-            if quality.count == 1 and quality in named:
-                return cls(raster, (named.index(quality),), quality)
-        return None
-
-    @classmethod
-    def in_file(cls, raster: Raster, name: str) -> Clouds | None:
-        """By the name of a file or variable, or else of its bands."""
-        quality = quality_in(name)
-        if quality and quality.count == len(raster.header.bands):
-            return cls(raster, quality.planes, quality)
-        return cls.in_bands(raster)
+    def checked(self) -> Clouds | None:
+        """With what only its values tell, as one name may mean several things. None if it is of no use."""
+        quality = self.quality
+        if not (quality.bits or quality.score):
+            return self
+        values = stored_sample(self.raster, self.indexes[:1])
+        values = np.unique(values[np.isfinite(values) & (values != quality.fill)])
+        if not values.size:
+            return self
+        if quality.namesake and 0 < values[-1] <= _LAST_CLASS:
+            quality = quality.namesake
+        elif quality.score:
+            if set(values.tolist()) <= {0, 1}:  # cut to whole numbers on export
+                return None
+            full = next((full for full in _FULL_SCORES if values[-1] <= full), values[-1])
+            quality = replace(quality, score=tuple(share * full for share in quality.score))
+        elif len(values) > _MOST_CODES or (values % 1).any():
+            logger.warning(
+                "The %s band of %s is an average, so only sure cloud is left out.", quality.name, self.raster
+            )
+            quality = replace(quality, bits=())
+        return replace(self, quality=quality)
 
     def covers(self, window: Window, step: int = 1) -> np.ndarray:
         values, inside = self.raster.read(self.indexes, window, step)
-        hidden = self.quality.hides(values)
+        if self.quality.score:
+            hidden = (values[0] >= self.quality.score[0]) & (values[0] <= self.quality.score[1])
+        else:
+            flags = np.rint(np.nan_to_num(values)).astype(np.int64) if values.dtype.kind == "f" else values
+            bits = np.uint16(sum(1 << bit for bit in self.quality.bits))
+            hidden = np.logical_or.reduce(flags & bits if bits else np.isin(flags, self.quality.codes))
         if self.quality.fill is not None:
             hidden[values[0] == self.quality.fill] = self.alone
         return hidden if inside is None else hidden & inside
+
+
+def clouds_in(raster: Raster, name: str = "") -> tuple[Clouds, ...]:
+    """A raster's quality bands, by the `name` of its file or variable, or else by the names of its bands."""
+    names = [band.name for band in raster.header.bands]
+    if (quality := quality_in(name)) and quality.count == len(names):
+        return (Clouds(raster, quality.planes, quality),)
+    found = [
+        Clouds(raster, (i,), one) for i, one in enumerate(map(quality_in, names)) if one and one.count == 1
+    ]
+    for quality in (one for one in QUALITIES if one.members):
+        planes = tuple(i for i, name in enumerate(names) if re.fullmatch(quality.members, name.lower()))
+        found += [Clouds(raster, planes, quality)] * (len(planes) > len(quality.planes) / 2)
+    return best_of(found)
+
+
+def best_of(found: Iterable[Clouds]) -> tuple[Clouds, ...]:
+    """All of a product's fine quality bands, or else all of its coarse ones, as any of those may be empty."""
+    found = tuple(found)
+    return tuple(one for one in found if not one.quality.coarse) or found
 
 
 def quality_of(values: np.ndarray) -> Quality | None:
