@@ -87,7 +87,7 @@ class Layer:
         return len(self._pieces[0].stack.channels)
 
     def read(self, window: Window) -> np.ndarray:
-        """Float32 values [B,H,W] in the layer's own unit, or decibels for radar, with NaN where it has none."""
+        """Float32 values [B,H,W] in the layer's own unit, or decibels for radar, with NaN in gaps."""
         values = np.full((self.count, *thinned_shape(window, 1)), np.nan, np.float32)
         if found := overlap(window, self.grid.window):
             inner, out = found[0], values[:, *found[1]]

@@ -195,7 +195,8 @@ def _handle(location: str, opening: str, process: int) -> tuple[DatasetReader, t
     if "GDAL_CACHEMAX" not in os.environ:
         set_gdal_config("GDAL_CACHEMAX", BLOCK_CACHE_BYTES)
     with _OPENING, warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-        dataset = rasterio.open(Path(location) if local_file(location) == Path(location) else location)
+        url = re.sub(r"^(?=https?://)", "/vsicurl/", location)  # or rasterio drops a ";jsessionid="
+        dataset = rasterio.open(Path(location) if local_file(location) == Path(location) else url)
         return rectified(dataset, location), threading.RLock()
 
 
