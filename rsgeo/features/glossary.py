@@ -1,8 +1,8 @@
 """What is known of the names in published legends: plainer words for each, and how its ground looks."""
 
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -21,20 +21,24 @@ FINE_METRES = 3.0
 
 
 class Entry(NamedTuple):
-    """An entry with no phrases is an adjective."""
+    """A kind of ground: its names in legends, what a caption would call it, and its `TRAITS`."""
 
+    names: tuple[str, ...]
     phrases: tuple[str, ...]
     traits: np.ndarray
 
 
+def phrases(land_class: LandClass) -> tuple[str, ...]:
+    """A class's name or descriptions, in English where `translations` has them."""
+    return tuple(translations().get(words(phrase), phrase) for phrase in land_class.phrases)
+
+
 def explained(legend: Legend) -> list[tuple[str, ...]]:
     """Each class's phrases, with the glossary's for them, bar those that would fit another class too."""
-    own = [frozenset().union(*map(words, entry.phrases)) for entry in legend]
+    own = [frozenset().union(*map(words, phrases(one))) for one in legend]
     offers = [
-        dict.fromkeys(
-            more for key in map(words, entry.phrases) if key in entries() for more in entries()[key].phrases
-        )
-        for entry in legend
+        dict.fromkeys(more for phrase in phrases(one) for entry in _within(phrase) for more in entry.phrases)
+        for one in legend
     ]
     named = Counter(word for one in own for word in one)
     offered = Counter(more for offer in offers for more in offer)
@@ -43,19 +47,18 @@ def explained(legend: Legend) -> list[tuple[str, ...]]:
         return offered[phrase] == 1 and any(named[word] == (word in own) for word in words(phrase))
 
     return [
-        tuple(dict.fromkeys([*entry.phrases, *(more for more in offer if is_free(more, one))]))
-        for entry, one, offer in zip(legend, own, offers, strict=True)
+        tuple(dict.fromkeys([*phrases(one), *(more for more in offer if is_free(more, its_words))]))
+        for one, its_words, offer in zip(legend, own, offers, strict=True)
     ]
 
 
 def traits(legend: Legend) -> np.ndarray:
-    """[K, 5] how each class looks by the entries within its phrases, and NaN where they do not say."""
-    rows = []
-    for entry in legend:
-        found = _describing(entry)
-        ground, state = (_mean([one for one in found if bool(one.phrases) == noun]) for noun in (True, False))
-        rows.append(np.where(np.isnan(state), ground, state))
-    return np.array(rows, np.float32)
+    """[K, 5] the mean traits of the entries within each class's phrases, or NaN if there are none."""
+    rows = np.full((len(legend), len(TRAITS)), np.nan, np.float32)
+    for row, land_class in zip(rows, legend, strict=True):
+        if found := _describing(land_class):
+            row[:] = np.mean([entry.traits for entry in found], 0)
+    return rows
 
 
 def rarity(legend: Legend) -> np.ndarray:
@@ -67,38 +70,50 @@ def with_background(sought: LandClass, resolution: float | None) -> Legend:
     """A class of interest, then the common kinds of ground that are not it."""
     own = {phrase for one in _describing(sought) for phrase in one.phrases}
     common = FINE_GROUND if (resolution or 1.0) < FINE_METRES else COARSE_GROUND
-    others = [name for name in common if own.isdisjoint(entries()[words(name)].phrases)]
+    others = [name for name in common if own.isdisjoint(by_words()[words(name)].phrases)]
     return sought, *(LandClass(name, 0, sought.colour) for name in others or common)
 
 
 def words(phrase: str) -> frozenset[str]:
-    """In a form that ignores case, order, numbers, punctuation and plurals."""
-    return frozenset(word.removesuffix("s") for word in re.findall(r"[^\W\d]+", name_key(phrase))) - _FILLERS
+    """In a form that ignores case, accents, order, numbers, punctuation and plurals."""
+    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", name_key(phrase)))
+    return frozenset(word.removesuffix("s") for word in re.findall(r"[^\W\d]+", plain)) - _FILLERS
 
 
 @cache
-def entries() -> dict[frozenset[str], Entry]:
-    found: dict[frozenset[str], Entry] = {}
-    for line in Path(__file__).with_suffix(".txt").read_text().splitlines():
-        if line and not line.startswith("#"):
-            names, phrases, numbers = line.split(": ")
-            values = np.array([np.nan if number == "-" else float(number) for number in numbers.split()])
-            entry = Entry(tuple(filter(None, phrases.split(", "))), values)
-            found |= dict.fromkeys(map(words, names.split(", ")), entry)
-    return found
+def entries() -> list[Entry]:
+    return [
+        Entry(tuple(names), tuple(phrases), np.array(numbers.split(), float))
+        for names, phrases, (numbers,) in read_table("glossary.txt")
+    ]
 
 
-def _describing(entry: LandClass) -> list[Entry]:
-    return [one for phrase in entry.phrases for one in _within(phrase)] or _within(entry.name)
+@cache
+def by_words() -> dict[frozenset[str], Entry]:
+    """Each entry under its names, and under those of its phrases that no earlier entry has."""
+    captions = {words(phrase): entry for entry in reversed(entries()) for phrase in entry.phrases}
+    return captions | {words(name): entry for entry in entries() for name in entry.names}
+
+
+@cache
+def translations() -> dict[frozenset[str], str]:
+    """The English for common names in other languages."""
+    found = {words(name): english for (english,), names in read_table("translations.txt") for name in names}
+    return {key: english for key, english in found.items() if key not in by_words()}
+
+
+def read_table(file: str) -> list[list[list[str]]]:
+    """The lines of a file beside this one, split at colons and then at commas."""
+    lines = Path(__file__).with_name(file).read_text("utf-8").splitlines()
+    return [[part.split(", ") for part in line.split(": ")] for line in lines if line and line[0] != "#"]
+
+
+def _describing(land_class: LandClass) -> list[Entry]:
+    return [entry for phrase in phrases(land_class) for entry in _within(phrase)] or _within(land_class.name)
 
 
 def _within(phrase: str) -> list[Entry]:
     """The longest entries that are part of a phrase. What follows "no" or "non" is not its ground."""
-    own = words(phrase if words(phrase) in entries() else _NEGATION.sub("", name_key(phrase)))
-    keys = [key for key in entries() if key <= own]
-    return [entries()[key] for key in keys if not any(key < other for other in keys)]
-
-
-def _mean(found: Sequence[Entry]) -> np.ndarray:
-    values = np.reshape([one.traits for one in found], (-1, len(TRAITS)))
-    return np.ma.masked_invalid(values).mean(0).filled(np.nan) if found else np.full(len(TRAITS), np.nan)
+    own = words(phrase if words(phrase) in by_words() else _NEGATION.sub("", name_key(phrase)))
+    keys = [key for key in by_words() if key <= own]
+    return [by_words()[key] for key in keys if not any(key < other for other in keys)]

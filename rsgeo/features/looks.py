@@ -8,6 +8,11 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from rsgeo.core.legend import Legend
+from rsgeo.encoders import Encoder
+from rsgeo.encoders.prompts import class_texts
+from rsgeo.encoders.readout import unit
+from rsgeo.features import glossary
 from rsgeo.features.glossary import GREEN, RARE, WET
 from rsgeo.scene import Block
 
@@ -17,7 +22,9 @@ REACH = 1.3
 LEAST_RANGE = np.array([0.1, 0.3, 0.5])
 """Extremes that lie closer than this, as in a desert or a grey image, are not stretched apart."""
 UNKNOWN = 0.6
-"""The squared misfit that is assumed where the glossary says nothing."""
+"""The squared misfit that is assumed where a look cannot be measured."""
+NEARNESS = 20.0
+"""Turns the cosines between a new name and the glossary's into logits."""
 
 
 def natural_colour(block: Block, bands: Sequence[str]) -> np.ndarray:
@@ -50,6 +57,18 @@ def measure(block: Block, bands: Sequence[str], rgb: np.ndarray) -> np.ndarray:
     return np.stack([mean(greenness, 3), mean(np.log(grey + 0.1), 3), roughness, mean(wetness, 3)], 2)
 
 
+def expected(encoder: Encoder, legend: Legend) -> np.ndarray:
+    """[K, 5] each class's traits. A name that the glossary lacks takes those of names like it."""
+    traits = glossary.traits(legend)
+    if len(unknown := np.flatnonzero(np.isnan(traits[:, 0]))):
+        entries = glossary.entries()
+        known = class_texts(encoder, [(entry.names[0], *entry.phrases) for entry in entries], ["{}"])
+        new = class_texts(encoder, [glossary.phrases(legend[k]) for k in unknown], ["{}"])
+        weights = np.exp(NEARNESS * unit(new - known.mean(0)) @ unit(known - known.mean(0)).T)
+        traits[unknown] = weights / weights.sum(1, keepdims=True) @ [entry.traits for entry in entries]
+    return traits
+
+
 def suitability(looks: np.ndarray, traits: np.ndarray) -> np.ndarray:
     """Logits [T, K] of a scene's sampled `looks` [T, 4], for classes with the glossary's `traits` [K, 5]."""
     low, high = np.percentile(looks[:, :WET], (3, 97), axis=0)
@@ -58,6 +77,5 @@ def suitability(looks: np.ndarray, traits: np.ndarray) -> np.ndarray:
     misfit = np.nan_to_num((values[:, None] - traits[:, :RARE]) ** 2, nan=UNKNOWN)
     # To the eye, water may be as green as grass.
     misfit[np.isnan(looks[:, WET, None]) & (traits[:, WET] >= 1), GREEN] = UNKNOWN
-    misfit[:, np.isnan(traits[:, WET]), WET] = misfit[:, :, WET].min(1, keepdims=True)
     # Heavy tails, so that CLIP can overrule a look that is out of season.
     return -np.log1p(misfit / 2) @ WEIGHTS

@@ -14,6 +14,7 @@ from rsgeo.core.legend import Legend
 from rsgeo.core.windows import central_pixels
 from rsgeo.core.workers import Workers
 from rsgeo.encoders import Encoder, FeatureCache, Readout
+from rsgeo.encoders.prompts import class_texts
 from rsgeo.encoders.readout import Features
 from rsgeo.features import glossary, looks, prompts
 from rsgeo.features.sites import Site
@@ -32,7 +33,7 @@ FINEST_PATCH = 8
 """In pixels. Enlarged further, the image is too blurred to name."""
 LEAST_METRES = 1.2
 """Of a patch. A window of smaller ones shows too little of a roof or a road to name it."""
-BIAS = 0.25
+BIAS = 0.4
 """The part of a name's mean logit that is taken to be CLIP's liking for the word, not the scene's content."""
 
 
@@ -50,9 +51,9 @@ class Patches(NamedTuple):
         """[T, K] what the names say of each patch."""
         if not len(self.places):
             return np.empty((0, len(legend)), np.float32)
-        texts = prompts.legend_texts(encoder, legend, ensemble=True)
+        texts = class_texts(encoder, glossary.explained(legend), prompts.PATCH_PROMPTS)
         said = CLIP_LOGIT_SCALE * self.aligned.astype(np.float32) @ texts.T
-        return said - BIAS * said.mean(0) + looks.suitability(self.looks, glossary.traits(legend))
+        return said - BIAS * said.mean(0) + looks.suitability(self.looks, looks.expected(encoder, legend))
 
 
 def read_patches(

@@ -5,22 +5,25 @@ import numpy as np
 from rsgeo.core.legend import Legend
 from rsgeo.encoders import Encoder
 from rsgeo.encoders.prompts import PAPER_PROMPT, class_texts
-from rsgeo.features.glossary import explained
+from rsgeo.features import glossary
 
-ENSEMBLE = (
-    PAPER_PROMPT,
-    "a satellite image of {}.",
-    "an aerial photo of {}.",
-    "{} seen from above.",
+PATCH_PROMPTS = (
     "a photo of {}.",
     "a low resolution satellite photo of {}.",
     "a remote sensing image of {}.",
     "{}",
 )
+CHIP_PROMPTS = (
+    PAPER_PROMPT,
+    "a satellite image of {}.",
+    "an aerial photo of {}.",
+    "{} seen from above.",
+    *PATCH_PROMPTS,
+)
 
 
 def legend_texts(encoder: Encoder, legend: Legend, *, ensemble: bool) -> np.ndarray:
-    """[K, D] unit text features, from our ensemble or from the papers' one prompt."""
+    """[K, D] unit text features for whole chips, from our ensemble or from the papers' one prompt."""
     if ensemble:
-        return class_texts(encoder, explained(legend), ENSEMBLE)
-    return class_texts(encoder, [entry.phrases for entry in legend])
+        return class_texts(encoder, glossary.explained(legend), CHIP_PROMPTS)
+    return class_texts(encoder, [glossary.phrases(one) for one in legend])

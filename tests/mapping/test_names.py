@@ -5,10 +5,14 @@ import pytest
 from affine import Affine
 from rasterio.crs import CRS
 
+from rsgeo import ModelError
 from rsgeo.core.grid import Grid
+from rsgeo.encoders import load_encoder, sentences
+from rsgeo.encoders.downloads import cached_file
 from rsgeo.features import glossary, looks
-from rsgeo.features.glossary import BRIGHT, GREEN, explained
+from rsgeo.features.glossary import BRIGHT, GREEN, ROUGH, explained
 from rsgeo.features.names import finest_patch
+from rsgeo.features.translation import in_english
 from rsgeo.labels import read_classes
 from rsgeo.scene import Block
 from rsgeo.solvers.name_prior import rarity_costs
@@ -37,15 +41,63 @@ def test_no_class_is_explained_by_what_fits_another():
     ]
 
 
-def test_a_name_takes_the_look_of_its_parts_but_not_of_what_it_denies():
-    forest, old, dead, denied, willow = traits(
-        "forest", "old forest", "dead forest", "non-forest", "willow | dark green shrubs"
-    )
-    assert np.array_equal(old, forest)
-    assert dead[GREEN] < 0 < forest[GREEN]
-    assert dead[BRIGHT] == forest[BRIGHT]
+def test_a_name_takes_the_words_and_look_of_its_parts_but_not_of_what_it_denies():
+    forest, old, white, denied = traits("forest", "old forest", "white forest", "non-forest")
+    assert np.array_equal(old, forest) and np.array_equal(white, forest)
     assert np.isnan(denied).all()
-    assert willow[BRIGHT] < 0 < willow[GREEN]
+    assert explained(read_classes(["murky water", "non-forest"])) == [
+        ("murky water", "lake", "river", "pond", "sea"),
+        ("non-forest",),
+    ]
+
+
+@pytest.mark.slow
+def test_a_name_that_the_glossary_lacks_looks_like_its_neighbours():
+    legend = read_classes(["eucalyptus", "gravel", "metropolis"])
+    assert np.isnan(glossary.traits(legend)).all()
+    eucalyptus, gravel, metropolis = looks.expected(load_encoder("clip-b16"), legend)
+    assert gravel[GREEN] < 0 < eucalyptus[GREEN]
+    assert eucalyptus[BRIGHT] < gravel[BRIGHT]
+    assert metropolis[ROUGH] > gravel[ROUGH]
+
+
+@pytest.fixture
+def no_translator(monkeypatch, tmp_path):
+    """A machine that is offline, and has never fetched the model."""
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setenv("RSGEO_FEATURE_CACHE", str(tmp_path / "features"))
+    in_english.cache_clear()
+
+
+@pytest.mark.parametrize(
+    "names", [["Wasser", "WALD"], ["eau", "Forêts"], ["agua", "floresta"], ["woda", "las"], ["水体", "森林"]]
+)
+def test_common_foreign_names_read_as_english_ones_with_no_model(names, no_translator):
+    assert explained(in_english(read_classes(names))) == explained(read_classes(["water", "forest"]))
+
+
+@pytest.mark.parametrize(
+    "names", [["seagrass", "other"], ["LCZ 3", "B", "12"], ["neighbourhood"], ["water", "kelp", "Phragmites"]]
+)
+def test_english_names_and_codes_need_no_translator(names, no_translator):
+    legend = read_classes(names)
+    assert in_english(legend) == legend
+
+
+def test_offline_a_foreign_name_is_an_error_with_its_remedies(no_translator):
+    with pytest.raises(ModelError, match=r"'Streuobstwiese \| forest'.*rsgeo models fetch labse"):
+        in_english(read_classes(["Wald", "Streuobstwiese"]))
+
+
+@pytest.mark.slow
+def test_other_foreign_names_take_the_nearest_known_name(caplog):
+    if not cached_file(sentences.REPOSITORY, sentences.FILE):
+        pytest.skip("run `rsgeo models fetch labse` first; it is 1.9 GB")
+    with caplog.at_level("INFO", "rsgeo"):
+        legend = in_english(read_classes(["dichter Nadelwald", "建物", "Acker | kelp"]))
+    assert [one.phrases for one in legend] == [("coniferous forest",), ("buildings",), ("kelp",)]
+    assert "'dichter Nadelwald' as 'coniferous forest'" in caplog.text
 
 
 def test_the_infrared_tells_water_from_forest_of_the_same_colour():
