@@ -44,16 +44,23 @@ def fetch(names: tuple[str, ...], as_json: bool) -> None:
     \b
     Examples:
       rsgeo models fetch
-      rsgeo models fetch georsclip ViT-L-14:openai
+      rsgeo models fetch sam georsclip ViT-L-14:openai
     """
     from rsgeo.encoders import load_encoder
+    from rsgeo.encoders.inventory import TOOLS
     from rsgeo.encoders.registry import DEFAULT_MODELS
 
     fetched = []
-    for encoder in [load_encoder(name, device="cpu") for name in names or DEFAULT_MODELS]:
-        encoder.prepare()
-        fetched.append({"name": encoder.name, "precision": encoder.precision})
-        click.echo(f"{encoder.name} is ready to use offline ({encoder.precision} on this CPU).", err=True)
+    for name in names or DEFAULT_MODELS:
+        if tool := TOOLS.get(name.lower()):
+            tool.download()
+            precision = "fp32"
+        else:
+            encoder = load_encoder(name, device="cpu")
+            encoder.prepare()
+            name, precision = encoder.name, encoder.precision
+        fetched.append({"name": name, "precision": precision})
+        click.echo(f"{name} is ready to use offline ({precision} on this CPU).", err=True)
     if as_json:
         print_json({"fetched": fetched})
 

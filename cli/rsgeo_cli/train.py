@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from rsgeo.dsva.settings import BACKBONES, SCHEDULES, ClipSettings, DsvaSettings
+from rsgeo.training.settings import BACKBONES, SCHEDULES, ClipSettings, DsvaSettings
 from rsgeo_cli import options
 from rsgeo_cli.attributes import vocabulary
 from rsgeo_cli.console import print_json, print_table
@@ -96,7 +96,7 @@ def clip(as_json: bool, **arguments: Any) -> None:
     \b
     rsgeo train clip --captions dataset_rsicd.json --images RSICD_images -o rsicd-clip
     """
-    from rsgeo.dsva.clip_training import train_clip
+    from rsgeo.training.clip import train_clip
 
     result = train_clip(**arguments)
     if as_json:
@@ -118,7 +118,7 @@ def dsva(as_json: bool, **arguments: Any) -> None:
     rsgeo train dsva --data ucmerced -o ucm-dsva
     rsgeo map scene.tif --classes classes.txt --model ucm-dsva
     """
-    from rsgeo.dsva.training import train_dsva
+    from rsgeo.training.dsva import train_dsva
 
     result = train_dsva(**arguments)
     if as_json:

@@ -8,8 +8,8 @@ import numpy as np
 
 from rsgeo.benchmarks.protocol import Split, split_images
 from rsgeo.core.errors import InputError
-from rsgeo.datasets.features import encode_files
-from rsgeo.datasets.images import open_dataset
+from rsgeo.datasets.encoding import encode_files
+from rsgeo.datasets.images import Source, open_dataset
 from rsgeo.encoders import Encoder, Readout
 from rsgeo.encoders.prompts import PAPER_PROMPT
 from rsgeo.features.chip_features import chip_readout, rich_features
@@ -31,7 +31,7 @@ class Embedded:
 
 
 def embed_images(
-    data: str,
+    data: Source,
     root: Path | None,
     encoder: Encoder,
     second: Encoder | None,

@@ -15,6 +15,7 @@ from rsgeo.benchmarks.embeddings import Embedded, embed_images, read_embeddings
 from rsgeo.benchmarks.protocol import MIXES, Draw, map_draw, paper_draw
 from rsgeo.core.errors import InputError
 from rsgeo.datasets.catalogue import PAPER_SETS
+from rsgeo.datasets.images import Source
 from rsgeo.encoders import load_encoder
 from rsgeo.encoders.devices import resolve_device
 from rsgeo.progress import track
@@ -67,7 +68,7 @@ class Protocol:
 
 
 def benchmark_fewshot(
-    data: Sequence[str],
+    data: Sequence[Source],
     protocol: Protocol,
     *,
     root: Path | None = None,
@@ -77,7 +78,7 @@ def benchmark_fewshot(
     precision: str = "auto",
     device: str = "auto",
 ) -> dict[str, Any]:
-    """Run the protocol on data sets named, in folders, or in .npz files. `all` stands for the paper's ten.
+    """Run the protocol on data sets, or on .npz files of embeddings. `all` stands for the paper's ten.
 
     Returns "results" (each a `Result`), their "averages" when there are several sets, the "failures"
     of sets that could not be had while others could, and the "settings".
@@ -86,8 +87,8 @@ def benchmark_fewshot(
         raise InputError(f"The graph source {protocol.graph!r} needs a second encoder. Add --second-model.")
     device, patch_graph = resolve_device(device), protocol.graph == "patches"
 
-    def embed(source: str) -> Embedded:
-        if source.lower().endswith(".npz"):
+    def embed(source: Source) -> Embedded:
+        if isinstance(source, str) and source.lower().endswith(".npz"):
             if size or patch_graph:
                 raise InputError(f"{source} holds no images to encode. Leave out --size and --graph patches.")
             return read_embeddings(Path(source).expanduser(), model, second_model)
@@ -101,7 +102,7 @@ def benchmark_fewshot(
     for source in sources:
         try:
             embedded = embed(source)
-            name = source if embedded.name in precisions else embedded.name
+            name = str(source) if embedded.name in precisions else embedded.name
             results += list(_measure(embedded, name, protocol, device))
             precisions[name] = embedded.precision
         except InputError as error:
@@ -109,7 +110,7 @@ def benchmark_fewshot(
             if source == sources[-1] and not results:
                 raise
             logger.warning(f"{source} is left out. {error}")
-            failures.append({"dataset": source, "error": str(error)})
+            failures.append({"dataset": str(source), "error": str(error)})
     settings = {"model": model, "second_model": second_model, "size": size, "device": device}
     return {
         "results": results,

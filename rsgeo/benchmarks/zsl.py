@@ -10,24 +10,24 @@ import numpy as np
 from rsgeo.core.errors import InputError
 from rsgeo.core.staging import scratch_folder
 from rsgeo.datasets.captions import Captions, read_captions
-from rsgeo.datasets.images import ImageSet, open_datasets
-from rsgeo.dsva import splits
+from rsgeo.datasets.images import ImageSet, Source, open_datasets
 from rsgeo.dsva.calibration import class_means
-from rsgeo.dsva.checkpoints import Checkpoints
-from rsgeo.dsva.clip_training import Clip
-from rsgeo.dsva.features import TrainingSet
-from rsgeo.dsva.settings import ClipSettings, DsvaSettings
-from rsgeo.dsva.splits import Metrics, Split
-from rsgeo.dsva.training import fit
 from rsgeo.encoders.devices import resolve_device
 from rsgeo.encoders.readout import unit
 from rsgeo.encoders.storage import digest
 from rsgeo.progress import track
 from rsgeo.solvers import Task, solve
+from rsgeo.training import splits
+from rsgeo.training.checkpoints import Checkpoints
+from rsgeo.training.clip import Clip
+from rsgeo.training.dsva import fit
+from rsgeo.training.settings import ClipSettings, DsvaSettings
+from rsgeo.training.splits import Metrics, Split
+from rsgeo.training.training_set import TrainingSet
 
 
 def benchmark_zsl(
-    data: str | Path | Sequence[str | Path],
+    data: Source | Sequence[Source],
     *,
     root: str | Path | None = None,
     unseen: int = 5,

@@ -1,4 +1,8 @@
-"""One loader for the standard data sets and for any folder with a sub-folder of images for each class."""
+"""One loader for the standard data sets, TorchGeo's datasets, and folders with a sub-folder for each class.
+
+A data set is a list of files, whose bytes name their cached features. So a repeated run decodes no image, and
+does not spend 7 s importing TorchGeo.
+"""
 
 import os
 import re
@@ -6,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from platformdirs import user_cache_path
@@ -15,6 +20,10 @@ from rsgeo.core.pictures import class_images, read_image
 from rsgeo.datasets.catalogue import CATALOGUE, StandardSet, simple_name
 from rsgeo.datasets.downloads import by_hand, download, unpack_parquet
 
+if TYPE_CHECKING:
+    from torchgeo.datasets import NonGeoClassificationDataset
+
+type Source = str | Path | NonGeoClassificationDataset
 EUROSAT_FOLDER = "sentinel_2/tif"
 """Where TorchGeo unpacks EuroSAT's 13-band edition."""
 EUROSAT_WHITE = 2750
@@ -31,39 +40,47 @@ class ImageSet:
     class_names: list[str]
 
 
-def _read_folder(root: Path, standard: StandardSet | None = None) -> ImageSet:
+def _as_classes(
+    title: str, origin: object, folders: dict[str, list[Path]], standard: StandardSet | None
+) -> ImageSet:
     prompts = standard.prompts if standard else {}
     images: dict[str, list[Path]] = defaultdict(list)
-    for folder, files in class_images(root).items():
+    for folder, files in folders.items():
         images[prompts.get(simple_name(folder)) or class_name(folder)] += files
     if len(images) < 2:
         raise InputError(
-            f"{root} has {len(images)} sub-folder(s) of images. Give a folder with a "
+            f"{origin} has {len(images)} sub-folder(s) of images. Give a folder with a "
             "sub-folder for each of at least two classes, holding JPEG, PNG or TIFF files."
         )
     names = sorted(images)
     labels = np.repeat(np.arange(len(names)), [len(images[name]) for name in names])
     files = [file for name in names for file in images[name]]
-    return ImageSet(standard.title if standard else root.resolve().name, files, labels, names)
+    return ImageSet(title, files, labels, names)
 
 
-def open_dataset(name_or_folder: str | Path, root: str | Path | None = None) -> ImageSet:
-    """Open a folder, or else a catalogued set under `root`, downloading it if it is not there."""
-    path = Path(name_or_folder).expanduser()
+def open_dataset(source: Source, root: str | Path | None = None) -> ImageSet:
+    """Open a TorchGeo dataset, a folder, or a catalogued set, which is downloaded to `root` if need be."""
+    if not isinstance(source, str | Path):
+        title, folders = type(source).__name__, defaultdict(list)
+        for file, label in source.samples:
+            folders[source.classes[label]].append(Path(file))
+        return _as_classes(title, title, folders, CATALOGUE.get(simple_name(title)))
+    path = Path(source).expanduser()
     if path.is_dir():
-        return _read_folder(path)
-    name = simple_name(str(name_or_folder))
-    if name not in CATALOGUE or path.name != str(name_or_folder):
+        return _as_classes(path.resolve().name, path, class_images(path), None)
+    name = simple_name(str(source))
+    if name not in CATALOGUE or path.name != str(source):
         raise InputError(
-            f"'{name_or_folder}' is neither a folder nor a known data set. Give a folder with a sub-folder "
+            f"'{source}' is neither a folder nor a known data set. Give a folder with a sub-folder "
             f"of images for each class, or one of {', '.join(CATALOGUE)}."
         )
-    standard, folder = CATALOGUE[name], datasets_folder(root) / name
+    root = root or os.environ.get("RSGEO_DATASETS") or user_cache_path("rsgeo") / "datasets"
+    standard, folder = CATALOGUE[name], Path(root).expanduser() / name
     if not class_images(folder) and not any(folder.rglob("*.parquet")):
         download(standard, folder)
     if not class_images(folder) and (tables := sorted(folder.rglob("*.parquet"))):
         unpack_parquet(tables, standard.label_column, folder / "images")
-    dataset = _read_folder(folder, standard)
+    dataset = _as_classes(standard.title, folder, class_images(folder), standard)
     if len(dataset.class_names) != standard.classes:
         raise InputError(
             f"{folder} has {len(dataset.class_names)} classes, but {standard.title} has {standard.classes}. "
@@ -72,20 +89,13 @@ def open_dataset(name_or_folder: str | Path, root: str | Path | None = None) -> 
     return dataset
 
 
-def open_datasets(data: str | Path | Sequence[str | Path], root: str | Path | None = None) -> ImageSet:
+def open_datasets(data: Source | Sequence[Source], root: str | Path | None = None) -> ImageSet:
     """One or more sets as one. Classes of one name are pooled."""
-    sets = [
-        open_dataset(one, root) for one in ([data] if isinstance(data, str | Path) else dict.fromkeys(data))
-    ]
+    several = isinstance(data, list | tuple)
+    sets = [open_dataset(one, root) for one in (dict.fromkeys(data) if several else [data])]
     names, labels = np.unique([one.class_names[k] for one in sets for k in one.labels], return_inverse=True)
     files = [file for one in sets for file in one.files]
     return ImageSet(" + ".join(one.name for one in sets), files, labels, names.tolist())
-
-
-def datasets_folder(root: str | Path | None = None) -> Path:
-    return Path(
-        root or os.environ.get("RSGEO_DATASETS") or user_cache_path("rsgeo") / "datasets"
-    ).expanduser()
 
 
 def class_name(folder_name: str) -> str:

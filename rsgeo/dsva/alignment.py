@@ -14,11 +14,27 @@ from dataclasses import dataclass
 import numpy as np
 from array_api_compat import array_namespace
 
+from rsgeo.encoders import Encoder, Readout
+from rsgeo.encoders.readout import Features
 from rsgeo.solvers.arrays import Array, unit
 
 DETAIL = 0.5
 SHRINKAGE = 0.2
 RIDGE = 0.1
+VERSION = "dsva 1"  # raise it whenever the same encoder comes to give other patches
+
+
+class FrozenClip:
+    """The default backbone: CLIP as it is, through the fast encoder and so without torch."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self.encoder, self.name, self.size = encoder, encoder.name, encoder.native_size
+        self.key = f"{VERSION} {encoder.key}"
+
+    def encode_images(self, images: np.ndarray, readout: Readout) -> Features:
+        features = self.encoder.encode_images(images, Readout(readout.size, aligned=True))
+        patches = in_context(features["aligned"], features["embedding"])
+        return {"patches": patches.astype(np.float16), "embedding": features["embedding"]}
 
 
 @dataclass(frozen=True, eq=False)

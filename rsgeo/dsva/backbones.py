@@ -10,8 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from rsgeo.core.errors import ModelError
-from rsgeo.dsva.alignment import in_context
-from rsgeo.dsva.features import VERSION
+from rsgeo.dsva.alignment import VERSION, in_context
 from rsgeo.encoders import Readout
 from rsgeo.encoders.readout import Features, join
 from rsgeo.encoders.registry import ModelSpec, resolve
@@ -28,9 +27,8 @@ def mixed_precision(device: torch.device, wanted: bool = True) -> torch.autocast
     """bfloat16 where the processor has it, which is several times faster; emulated, it is slower."""
     if device.type == "cuda":
         return torch.autocast("cuda", torch.bfloat16, wanted and torch.cuda.is_bf16_supported(False))
-    return torch.autocast(
-        "cpu", torch.bfloat16, wanted and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    )
+    native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return torch.autocast("cpu", torch.bfloat16, wanted and native)
 
 
 def weights_digest(module: nn.Module) -> str:
@@ -116,14 +114,12 @@ class ClipBackbone(Backbone):
             parameter.requires_grad_(True)
 
     def _embed(self, pixels: Tensor) -> Tensor:
-        patches = self.net.conv1(pixels).flatten(2).mT
-        tokens = torch.cat([self.net.class_embedding.expand(len(patches), 1, -1), patches], 1)
-        return self.net.ln_pre(tokens + self.net.positional_embedding)
+        return self.tower.embed(pixels)
 
     def _finish(self, x: Tensor) -> tuple[Tensor, Tensor]:
         x = self._through(self.upper[:-1], x)
-        patches = self.tower._self_attend(x)[:, 1:].unflatten(1, self.net.grid_size)
-        return self.tower._project(patches), self.tower._project(self._class_token(x))
+        patches = self.tower.self_attend(x)[:, 1:].unflatten(1, self.net.grid_size)
+        return self.tower.project(patches), self.tower.project(self._class_token(x))
 
     def _class_token(self, x: Tensor) -> Tensor:
         """The last block, whose MLP only the class token needs."""

@@ -12,8 +12,8 @@ from rasterio.windows import Window
 from rsgeo.core.errors import InputError
 from rsgeo.core.staging import check_targets, staged
 from rsgeo.dsva.class_table import ClassTable
+from rsgeo.dsva.figures import save_heat_map
 from rsgeo.dsva.mapping import Run, is_run, strongest
-from rsgeo.dsva.pictures import save_heat_map
 from rsgeo.dsva.vocabulary import read_vocabulary
 from rsgeo.encoders import Readout, load_encoder
 from rsgeo.encoders.prompts import class_texts

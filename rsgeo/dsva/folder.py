@@ -8,11 +8,10 @@ import numpy as np
 import safetensors.numpy
 
 import rsgeo
-from rsgeo.core.errors import ModelError, OutputError
+from rsgeo.core.errors import OutputError
 from rsgeo.core.staging import check_targets
+from rsgeo.encoders.storage import MANIFEST, MANIFEST_FORMAT
 
-FORMAT = 1
-MANIFEST = "rsgeo.json"
 HEAD = "dsva.safetensors"
 BACKBONE = "backbone.safetensors"
 BUNDLED_CLIP = "clip"
@@ -26,25 +25,8 @@ def check_output(output: Path, overwrite: bool, inputs: list[Path]) -> None:
 
 
 def write_manifest(folder: Path, kind: str, contents: dict[str, Any]) -> None:
-    manifest = {"format": FORMAT, "kind": kind, "rsgeo": rsgeo.__version__, **contents}
+    manifest = {"format": MANIFEST_FORMAT, "kind": kind, "rsgeo": rsgeo.__version__, **contents}
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=1, allow_nan=False) + "\n")
-
-
-def read_manifest(folder: Path) -> dict[str, Any]:
-    try:
-        manifest = dict(json.loads((folder / MANIFEST).read_bytes()))
-    except (OSError, ValueError, TypeError) as error:
-        raise damaged(folder, error) from error
-    if manifest.get("format") != FORMAT:
-        raise ModelError(
-            f"The model in {folder} has format {manifest.get('format')}, and this rsgeo reads format "
-            f"{FORMAT}. Upgrade rsgeo."
-        )
-    return manifest
-
-
-def damaged(folder: Path, error: Exception) -> ModelError:
-    return ModelError(f"The model in {folder} is incomplete or damaged ({error}). Copy or train it again.")
 
 
 def save_clip(model: Any, config: dict[str, Any], folder: Path) -> None:

@@ -14,14 +14,13 @@ from safetensors import SafetensorError
 from rsgeo.core.errors import ModelError
 from rsgeo.core.legend import Legend
 from rsgeo.dsva import folder
-from rsgeo.dsva.alignment import Head, attention_maps, peak
+from rsgeo.dsva.alignment import FrozenClip, Head, attention_maps, peak
 from rsgeo.dsva.calibration import Calibration, class_means, familiarity, scores_by_names, scores_by_shots
 from rsgeo.dsva.class_table import class_key
-from rsgeo.dsva.features import FrozenClip
 from rsgeo.encoders import Readout, load_encoder
 from rsgeo.encoders.prompts import class_texts
 from rsgeo.encoders.registry import resolve
-from rsgeo.encoders.storage import digest
+from rsgeo.encoders.storage import MANIFEST, damaged, digest, read_manifest
 from rsgeo.solvers.arrays import log_softmax
 
 log = logging.getLogger(__name__)
@@ -32,9 +31,7 @@ BATCH = 256
 def is_run(path: str | Path) -> bool:
     """Whether this `--model` value is a folder that `rsgeo train dsva` wrote."""
     found = resolve(path).path
-    return bool(
-        found and (found / folder.MANIFEST).is_file() and folder.read_manifest(found).get("kind") == "dsva"
-    )
+    return bool(found and (found / MANIFEST).is_file() and read_manifest(found).get("kind") == "dsva")
 
 
 def strongest(scores: np.ndarray, names: Sequence[str], count: int) -> list[list[str]]:
@@ -48,7 +45,7 @@ class Run:
     def __init__(self, path: str | Path, precision: str, device: str) -> None:
         path = self.path = Path(path)
         self._asked = (precision, device)
-        manifest = folder.read_manifest(path)
+        manifest = read_manifest(path)
         try:
             arrays = safetensors.numpy.load_file(path / folder.HEAD)
             self._head = Head(*(arrays[field.name] for field in fields(Head)))
@@ -60,7 +57,7 @@ class Run:
             self.attributes: tuple[str, ...] = tuple(manifest["attributes"])
             self.base_model: str | Path = manifest["base_model"] or path / folder.BUNDLED_CLIP
         except (OSError, KeyError, TypeError, SafetensorError) as error:
-            raise folder.damaged(path, error) from error
+            raise damaged(path, error) from error
         self.weight = max(self._shots.weight, self._names.weight)
         self.encoder = load_encoder(self.base_model, precision=precision, device=device)
 
@@ -119,7 +116,7 @@ class Run:
         self, images: np.ndarray, titles: Sequence[str], path: str | Path, reference: np.ndarray | None = None
     ) -> None:
         """A PNG with a row for each image: the image, then where it shows its strongest attributes."""
-        from rsgeo.dsva.pictures import ATTENTION_COLUMNS, save_attention
+        from rsgeo.dsva.figures import ATTENTION_COLUMNS, save_attention
 
         maps = attention_maps(self._patches(images).astype(np.float32), self._head.prototypes)
         predicted = peak(maps) * self._head.gain + self._head.offset

@@ -1,10 +1,12 @@
 """The folder of prepared models, and the hashing and whole-file writing that the caches share."""
 
+import json
 import os
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xxhash
@@ -13,6 +15,7 @@ from platformdirs import user_cache_path
 from rsgeo.core.errors import ModelError
 
 KeyPart = str | bytes | np.ndarray
+MANIFEST, MANIFEST_FORMAT = "rsgeo.json", 1
 
 
 def models_folder() -> Path:
@@ -28,6 +31,24 @@ def writing_models() -> Iterator[None]:
             f"Cannot store the prepared model in {models_folder()}: {error.strerror or error}. "
             "Free some space, or set RSGEO_MODEL_CACHE to a folder that you can write to."
         ) from error
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    """What `rsgeo train` wrote about the model in a folder."""
+    try:
+        manifest = dict(json.loads((folder / MANIFEST).read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise damaged(folder, error) from error
+    if manifest.get("format") != MANIFEST_FORMAT:
+        raise ModelError(
+            f"The model in {folder} has format {manifest.get('format')}, and this rsgeo reads format "
+            f"{MANIFEST_FORMAT}. Upgrade rsgeo."
+        )
+    return manifest
+
+
+def damaged(folder: Path, error: Exception) -> ModelError:
+    return ModelError(f"The model in {folder} is incomplete or damaged ({error}). Copy or train it again.")
 
 
 def digest(parts: Iterable[KeyPart]) -> str:

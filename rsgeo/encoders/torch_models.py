@@ -15,10 +15,10 @@ from torch.overrides import TorchFunctionMode
 from rsgeo.core.errors import ModelError
 from rsgeo.encoders.downloads import hub_file, silenced
 from rsgeo.encoders.registry import CHECKPOINT_SUFFIXES, MODELS, ModelSpec, resolve
+from rsgeo.encoders.storage import MANIFEST, read_manifest
 
 logger = logging.getLogger(__name__)
 
-FOLDER_FORMAT = 1
 _CLIP_WEIGHTS = ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")
 
 
@@ -117,13 +117,8 @@ def _clip_folder(folder: Path, weights: Path | None = None) -> tuple[str, dict[s
             f"The folder {folder} is not a model: it holds neither open_clip_config.json nor timm's "
             "config.json. Name the checkpoint file itself, or a folder that `rsgeo train clip` wrote."
         )
-    if (folder / "rsgeo.json").exists():
-        version = _read_json(folder / "rsgeo.json").get("format")
-        if version != FOLDER_FORMAT:
-            raise ModelError(
-                f"The model in {folder} has format {version}, and this rsgeo reads format {FOLDER_FORMAT}. "
-                "Upgrade rsgeo."
-            )
+    if (folder / MANIFEST).exists():
+        read_manifest(folder)  # refuses a newer format
     if "model_cfg" not in _read_json(config):
         raise ModelError(f"{config} has no model_cfg. Restore it from where the model came.")
     return f"local-dir:{folder}", {}, (weights or _weights_in(folder), config)

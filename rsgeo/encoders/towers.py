@@ -68,7 +68,6 @@ class ClipTower(Tower):
         super().__init__(model, info, tokenizer)
         self.blocks = self.visual.transformer.resblocks
         self.patch_size, self.depth = self.visual.patch_size[0], len(self.blocks)
-        self._positions: dict[int, Tensor] = {}
         self.convertible = (
             _kinds(model, tokenizer) == ["CLIP", "SimpleTokenizer"]
             and _kinds(*model.transformer.resblocks)[0] == "ResidualAttentionBlock"
@@ -77,22 +76,29 @@ class ClipTower(Tower):
         )
 
     def _run(self, pixels: Tensor, readout: Readout) -> tuple[dict[int, Tensor], dict[str, Tensor]]:
-        visual, side = self.visual, readout.size // self.patch_size
-        x = visual.conv1(pixels).flatten(2).mT
-        x = torch.cat([visual.class_embedding.expand(len(x), 1, -1), x], 1)
-        x = visual.ln_pre(x + self._positions_for(side).to(x.device))
+        x, side = self.embed(pixels), readout.size // self.patch_size
         patches, features = {}, {}
         for number in range(readout.last_block(self.depth) + 1):
             x = self.blocks[number - 1](x) if number else x
             if number in readout.blocks:
                 patches[number] = x[:, 1:]
             if readout.aligned and number == self.depth - 1:
-                features["aligned"] = self._project(self._self_attend(x)[:, 1:]).unflatten(1, (side, side))
+                features["aligned"] = self.project(self.self_attend(x)[:, 1:]).unflatten(1, (side, side))
         if readout.embedding:
-            features["embedding"] = self._project(x[:, 0])
+            features["embedding"] = self.project(x[:, 0])
         return patches, features
 
-    def _self_attend(self, x: Tensor) -> Tensor:
+    def embed(self, pixels: Tensor) -> Tensor:
+        """The first block's input. At the native size the positions are the model's own, and can train."""
+        visual, side = self.visual, pixels.shape[-1] // self.patch_size
+        positions = visual.positional_embedding
+        if side != visual.grid_size[0]:
+            grid = positions[1:].unflatten(0, visual.grid_size).numpy(force=True)
+            positions = torch.cat([positions[:1], positions.new_tensor(resize_positions(grid, side))])
+        x = visual.conv1(pixels).flatten(2).mT
+        return visual.ln_pre(torch.cat([visual.class_embedding.expand(len(x), 1, -1), x], 1) + positions)
+
+    def self_attend(self, x: Tensor) -> Tensor:
         """ClearCLIP's last block: queries attend to queries, with no residual and no MLP."""
         block = self.blocks[-1]
         attention = block.attn
@@ -101,15 +107,8 @@ class ClipTower(Tower):
         mixed = functional.scaled_dot_product_attention(queries, queries, values)
         return block.ls_1(attention.out_proj(mixed.transpose(1, 2).flatten(2)))
 
-    def _project(self, x: Tensor) -> Tensor:
+    def project(self, x: Tensor) -> Tensor:
         return _unit(self.visual.ln_post(x) @ self.visual.proj)
-
-    def _positions_for(self, side: int) -> Tensor:
-        if side not in self._positions:
-            native = self.visual.positional_embedding.detach().cpu()
-            grid = resize_positions(native[1:].unflatten(0, self.visual.grid_size).numpy(), side)
-            self._positions[side] = torch.cat([native[:1], torch.from_numpy(grid)])
-        return self._positions[side]
 
 
 class TimmTower(Tower):

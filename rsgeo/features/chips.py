@@ -106,7 +106,7 @@ class ChipReader:
         features, places, done = np.empty((0, 0), np.float32), np.empty((most, 2), int), 0
         if any(encoder.uses_torch for encoder, _ in self.readouts) and workers.local:
             found = progress.track(self._through_torchgeo(scene), "Encoding the image", len(squares))
-        else:  # importing TorchGeo would take longer than encoding most scenes
+        else:  # importing TorchGeo takes 7 s, which is longer than encoding most scenes
             found = workers.map("Encoding the image", partial(self._read, scene), squares)
         for parts, pixels in found:
             if len(pixels):

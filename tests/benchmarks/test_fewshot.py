@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from PIL import Image
 from rsgeo_cli.main import cli
 
-from rsgeo.datasets.features import encode_files
+from rsgeo.datasets.encoding import encode_files
 from rsgeo.datasets.images import open_dataset
 from rsgeo.encoders import FeatureCache, Readout, load_encoder
 from rsgeo.solvers import METHODS

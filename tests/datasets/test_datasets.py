@@ -151,3 +151,13 @@ def test_bad_folders_and_images_are_named(tmp_path):
     for index in range(2):
         with pytest.raises(InputError, match=rf"Cannot read .*{index}\.png"):
             read_rgb(open_dataset(tmp_path).files[index])
+
+
+def test_a_torchgeo_dataset_gives_its_own_split_with_the_catalogues_words(tmp_path):
+    source = torchgeo_datasets.UCMerced
+    write_classes(tmp_path / source.base_dir, ["golfcourse", "river"], ".tif")
+    for split, name in source.split_filenames.items():
+        (tmp_path / name).write_text("1.tif" if split == "test" else "0.tif")
+    dataset = open_datasets(source(tmp_path, split="test"))
+    assert dataset.class_names == ["golf course", "river"]
+    assert [(file.name, read_rgb(file)[0, 0, 0]) for file in dataset.files] == [("1.tif", 0), ("1.tif", 5)]

@@ -7,7 +7,7 @@ import rasterio
 from PIL import Image
 from rasterio.windows import Window
 
-from rsgeo.dsva.training import train_dsva
+from rsgeo.training.dsva import train_dsva
 from tests.scene.rasters import open_one
 
 IMAGES_A_CLASS = 8

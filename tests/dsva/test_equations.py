@@ -9,10 +9,10 @@ from PIL import Image
 
 from rsgeo.dsva.alignment import Head
 from rsgeo.dsva.calibration import calibrate, familiarity
-from rsgeo.dsva.clip_training import info_nce, retrieval_recall
-from rsgeo.dsva.features import Inputs
-from rsgeo.dsva.network import attended_boxes, dsva_loss
-from rsgeo.dsva.splits import make_split, score_metrics, shuffled_members, stacked
+from rsgeo.training.clip import info_nce, retrieval_recall
+from rsgeo.training.network import attended_boxes, dsva_loss
+from rsgeo.training.splits import make_split, score_metrics, shuffled_members, stacked
+from rsgeo.training.training_set import Inputs
 
 spans = st.tuples(st.integers(0, 6), st.integers(0, 6)).map(sorted)
 

@@ -14,16 +14,16 @@ from PIL import Image
 import rsgeo
 from rsgeo import InputError, ModelError, progress
 from rsgeo.benchmarks.zsl import benchmark_zsl
-from rsgeo.datasets.features import read_squares
+from rsgeo.datasets.encoding import read_squares
 from rsgeo.datasets.images import open_dataset
-from rsgeo.dsva.checkpoints import Checkpoints
-from rsgeo.dsva.clip_training import train_clip
-from rsgeo.dsva.features import TrainingSet
 from rsgeo.dsva.mapping import Run
-from rsgeo.dsva.settings import DsvaSettings
-from rsgeo.dsva.splits import make_split, score_metrics, shuffled_members
-from rsgeo.dsva.training import fit, train_dsva
 from rsgeo.encoders import load_encoder
+from rsgeo.training.checkpoints import Checkpoints
+from rsgeo.training.clip import train_clip
+from rsgeo.training.dsva import fit, train_dsva
+from rsgeo.training.settings import DsvaSettings
+from rsgeo.training.splits import make_split, score_metrics, shuffled_members
+from rsgeo.training.training_set import TrainingSet
 
 SMALL = {"probes": 3, "warmup_epochs": 2, "batches": 5}
 

@@ -23,7 +23,7 @@ def test_one_command_prepares_what_a_default_map_needs():
 
 
 def test_listing_prepares_nothing(model_cache):
-    assert all(name in rsgeo("models") for name in MODELS)
+    assert all(name in rsgeo("models") for name in [*MODELS, "sam", "labse"])
     assert not any(model["prepared"] for model in rsgeo("models", "--json")["models"])
     assert not model_cache.exists()
 

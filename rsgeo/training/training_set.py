@@ -2,38 +2,20 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from rsgeo.datasets.features import encode_files, read_squares
+from rsgeo.datasets.encoding import encode_files, read_squares
 from rsgeo.datasets.images import ImageSet
-from rsgeo.dsva.alignment import in_context
+from rsgeo.dsva.alignment import FrozenClip
+from rsgeo.dsva.backbones import Backbone, load_backbone
 from rsgeo.dsva.class_table import read_class_table
-from rsgeo.dsva.settings import DsvaSettings
 from rsgeo.dsva.vocabulary import read_vocabulary
-from rsgeo.encoders import Encoder, Readout, load_encoder
+from rsgeo.encoders import Readout, load_encoder
 from rsgeo.encoders.prompts import class_texts
-from rsgeo.encoders.readout import Features
-
-if TYPE_CHECKING:
-    from rsgeo.dsva.backbones import Backbone
-
-VERSION = "dsva 1"  # raise it whenever the same encoder comes to give other patches
-
-
-class FrozenClip:
-    """The default backbone: CLIP as it is, through the fast encoder and so without torch."""
-
-    def __init__(self, encoder: Encoder) -> None:
-        self.encoder, self.name, self.size = encoder, encoder.name, encoder.native_size
-        self.key = f"{VERSION} {encoder.key}"
-
-    def encode_images(self, images: np.ndarray, readout: Readout) -> Features:
-        features = self.encoder.encode_images(images, Readout(readout.size, aligned=True))
-        patches = in_context(features["aligned"], features["embedding"])
-        return {"patches": patches.astype(np.float16), "embedding": features["embedding"]}
+from rsgeo.training.settings import DsvaSettings
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,8 +63,6 @@ class TrainingSet:
     def __init__(
         self, dataset: ImageSet, settings: DsvaSettings, precision: str, device: str, clip: Any = None
     ) -> None:
-        from rsgeo.dsva.backbones import load_backbone
-
         self.labels, files, blocks = dataset.labels, dataset.files, settings.steps.blocks
         self.table = read_class_table(settings.embeddings) if settings.embeddings else None
         words = read_vocabulary(settings.vocabulary)

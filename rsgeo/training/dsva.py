@@ -9,18 +9,26 @@ from typing import Any
 import numpy as np
 
 from rsgeo.core.staging import staged
-from rsgeo.datasets.images import ImageSet, open_datasets
+from rsgeo.datasets.images import ImageSet, Source, open_datasets
 from rsgeo.dsva import folder
 from rsgeo.dsva.calibration import Calibration, calibrate, class_means, scores_by_names, scores_by_shots
-from rsgeo.dsva.checkpoints import Checkpoints, checkpointing, count_processes, trained_weights
-from rsgeo.dsva.features import TrainingSet
-from rsgeo.dsva.network import Network
-from rsgeo.dsva.settings import DsvaSettings
-from rsgeo.dsva.splits import Metrics, Split, check_size, make_split, score_metrics, shuffled_members, stacked
 from rsgeo.encoders.registry import resolve
 from rsgeo.encoders.storage import digest
 from rsgeo.encoders.torch_models import load_clip
 from rsgeo.solvers.task import CLIP_LOGIT_SCALE
+from rsgeo.training.checkpoints import Checkpoints, checkpointing, count_processes, trained_weights
+from rsgeo.training.network import Network
+from rsgeo.training.settings import DsvaSettings
+from rsgeo.training.splits import (
+    Metrics,
+    Split,
+    check_size,
+    make_split,
+    score_metrics,
+    shuffled_members,
+    stacked,
+)
+from rsgeo.training.training_set import TrainingSet
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +50,7 @@ class Selection:
 
 
 def train_dsva(
-    data: str | Path | Sequence[str | Path],
+    data: Source | Sequence[Source],
     output: str | Path,
     *,
     root: str | Path | None = None,

@@ -11,10 +11,10 @@ from torch.nn import functional
 from rsgeo.dsva.alignment import Head, attention_maps, compatibility, initial_head, peak
 from rsgeo.dsva.backbones import BATCH
 from rsgeo.dsva.calibration import class_means
-from rsgeo.dsva.checkpoints import Resumable
-from rsgeo.dsva.features import TrainingSet
-from rsgeo.dsva.settings import DsvaSettings
-from rsgeo.dsva.splits import Split
+from rsgeo.training.checkpoints import Resumable
+from rsgeo.training.settings import DsvaSettings
+from rsgeo.training.splits import Split
+from rsgeo.training.training_set import TrainingSet
 
 CLASSES_A_BATCH = 8
 IMAGES_A_CLASS = 3

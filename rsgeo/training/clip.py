@@ -16,9 +16,6 @@ from rsgeo.core.staging import staged
 from rsgeo.datasets.captions import Captions, read_captions
 from rsgeo.dsva import folder
 from rsgeo.dsva.backbones import BATCH, ClipBackbone, mixed_precision, weights_digest
-from rsgeo.dsva.checkpoints import Checkpoints, Resumable, checkpointing, count_processes
-from rsgeo.dsva.features import Inputs
-from rsgeo.dsva.settings import ClipSettings
 from rsgeo.encoders import Readout
 from rsgeo.encoders.card import stamp
 from rsgeo.encoders.devices import resolve_device
@@ -26,6 +23,9 @@ from rsgeo.encoders.readout import Features
 from rsgeo.encoders.registry import resolve
 from rsgeo.encoders.storage import digest
 from rsgeo.progress import track
+from rsgeo.training.checkpoints import Checkpoints, Resumable, checkpointing, count_processes
+from rsgeo.training.settings import ClipSettings
+from rsgeo.training.training_set import Inputs
 
 RANKS = (1, 5, 10)
 WARMUP_SHARE = 0.1
@@ -147,9 +147,8 @@ class Clip(Resumable):
         def rate(step: int) -> float:
             return min(1, (step + 1) / (WARMUP_SHARE * total)) * (1 + cos(pi * step / total)) / 2
 
-        return [optimizer], [
-            {"scheduler": torch.optim.lr_scheduler.LambdaLR(optimizer, rate), "interval": "step"}
-        ]
+        scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, rate)
+        return [optimizer], [{"scheduler": scheduler, "interval": "step"}]
 
     @torch.no_grad()
     def recall(self, rows: np.ndarray) -> dict[str, float]:

@@ -1,0 +1,1 @@
+"""Fine-tuning CLIP on captions, and training DSVA models, with Lightning."""
