@@ -90,8 +90,12 @@ def entries() -> list[Entry]:
 
 @cache
 def by_words() -> dict[frozenset[str], Entry]:
-    """Each entry under its names, and under those of its phrases that no earlier entry has."""
-    captions = {words(phrase): entry for entry in reversed(entries()) for phrase in entry.phrases}
+    """Each entry under its names. A phrase has its first entry's traits, but a river is not also a lake."""
+    captions = {
+        words(phrase): entry._replace(phrases=(phrase,))
+        for entry in reversed(entries())
+        for phrase in entry.phrases
+    }
     return captions | {words(name): entry for entry in entries() for name in entry.names}
 
 

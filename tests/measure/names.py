@@ -6,53 +6,28 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 import rasterio
 
-from rsgeo.features import glossary, looks
+from rsgeo.features import looks
 from rsgeo.scene import open_scenes
 from tests.measure.accuracy import table
 from tests.measure.sites import Site, open_sites
 
-TECHNICAL = {
-    "urban area": "Artificial surfaces",
-    "residential area": "Discontinuous urban fabric",
-    "farmland": "Non-irrigated arable land",
-    "cropland": "Cultivated Crops",
-    "meadow": "Pastures",
-    "grassland": "Grassland/Herbaceous",
-    "grass": "Herbaceous vegetation",
-    "scrub": "Transitional woodland-shrub",
-    "shrubland": "Shrub/Scrub",
-    "wetland": "Inland marshes",
-    "water": "Permanent water bodies",
-    "trees": "Tree canopy",
-    "building": "Structures",
-    "road": "Impervious roads",
-    "paved area": "Other impervious",
-    "quarry": "Mineral extraction sites",
-    "bare soil": "Plowed land",
-}
 ABSENT = ["snow and ice", "burnt areas", "vineyards", "salines"]
 
 
-def score(site, names, entries=None):
-    """With `entries`, they replace the glossary's."""
-    with patch.object(glossary, "entries", glossary.entries if entries is None else lambda: entries):
-        site.mapper.fit(classes=["forest", "water"])  # else what was read of the same names is kept
-        return site.score(site.mapper.fit(classes=list(names)).predict().classes)
-
-
-def parts(folder):
-    """As built; without the glossary's colours and states, its looks, or all of it; technical names."""
-    entries = glossary.entries()
-    nouns = {key: entry for key, entry in entries.items() if entry.phrases}
-    unseen = {key: entry._replace(traits=entry.traits * np.nan) for key, entry in entries.items()}
+def wordings(folder):
+    """Each scene by its own names, by two lists of synonyms, and in nine languages: see names.txt."""
+    others = pd.read_csv(Path(__file__).with_suffix(".txt"), sep="|", comment="#").set_index(
+        "own", drop=False
+    )
 
     def measure(site):
-        plain = [score(site, site.names, one) for one in (None, nouns, unseen, {})]
-        technical = [TECHNICAL.get(name, name) for name in site.names]
-        return [*plain, score(site, technical), score(site, technical, {})]
+        lists = others.loc[site.names].T.to_numpy().tolist()
+        return [site.score(site.mapper.fit(classes=names).predict().classes) for names in lists]
 
+    print(*others.columns, sep=", ")
     table(open_sites(folder), measure)
 
 
@@ -96,4 +71,4 @@ def infrared(folder):
 
 
 if __name__ == "__main__":
-    {one.__name__: one for one in (parts, absent, infrared)}[sys.argv[1]](sys.argv[2])
+    {one.__name__: one for one in (wordings, absent, infrared)}[sys.argv[1]](sys.argv[2])
