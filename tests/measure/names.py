@@ -19,9 +19,8 @@ ABSENT = ["snow and ice", "burnt areas", "vineyards", "salines"]
 
 def wordings(folder):
     """Each scene by its own names, by two lists of synonyms, and in nine languages: see names.txt."""
-    others = pd.read_csv(Path(__file__).with_suffix(".txt"), sep="|", comment="#").set_index(
-        "own", drop=False
-    )
+    others = pd.read_csv(Path(__file__).with_suffix(".txt"), sep="|", comment="#")
+    others.index = others["own"]
 
     def measure(site):
         lists = others.loc[site.names].T.to_numpy().tolist()
