@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from itertools import permutations
 from pathlib import Path
 
 import geopandas as gpd
@@ -11,15 +12,13 @@ import pandas as pd
 from rsgeo.accuracy import design
 from rsgeo.accuracy.mapset import MapSet
 from rsgeo.core.errors import InputError, in_python_terms
-from rsgeo.core.legend import NO_CLASS, Legend
+from rsgeo.core.legend import NO_CLASS, LandClass, Legend
 from rsgeo.core.staging import staged
-from rsgeo.labels import parse_classes
-from rsgeo.labels.legends import join_legends
+from rsgeo.labels.entries import NEUTRAL
 from rsgeo.products.geopackage import write_layer
 from rsgeo.products.paths import check_geopackage_path, output_path
 from rsgeo.products.previous import keep_edits
 from rsgeo.products.styles import labelling_style
-from rsgeo.products.transitions import change_legend
 from rsgeo.vectors import DEGREES
 
 log = logging.getLogger(__name__)
@@ -138,8 +137,9 @@ def _choices(maps: MapSet) -> Legend:
     """The classes to fill in. A change map lists only the changes that it found, and others may be true."""
     settings = maps.maps[0].file.settings
     names = settings.get("classes", ()) if settings.get("change") else ()
-    every = change_legend(parse_classes([f"{name} |" for name in names])) if names else ()
-    return join_legends([maps.legend, every], str(maps.path))
+    found = {entry.name for entry in maps.legend}
+    others = [name for old, new in permutations(names, 2) if (name := f"{old} to {new}") not in found]
+    return (*maps.legend, *(LandClass(name, 0, NEUTRAL) for name in others))
 
 
 def _draw(maps: MapSet, counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -165,3 +165,13 @@ def test_objects_are_matched_one_to_one_by_class_and_overlap(tmp_path):
     assert "44.4" in CliRunner().invoke(cli, command).stdout
     with pytest.raises(InputError, match="has no polygons"):
         assess(tmp_path / "a.gpkg", points(GRID, [1], [1], ["car"]))
+
+
+def test_a_change_that_the_map_lacks_can_be_filled_in(tmp_path):
+    legend = (replace(LEGEND[0], name="no change"), replace(LEGEND[1], name="sand to sea"))
+    settings = {"change": True, "classes": ["sand", "sea"]}
+    land = write_map(tmp_path / "map.tif", 1 + (CLASSES == 1), legend=legend, settings=settings)[0].classes
+    path = sample(land).output
+    assert "sea to sand" in gpd.read_file(path, layer="layer_styles")["styleQML"][0]
+    table = gpd.read_file(path, layer="sample").assign(**{"class": ["no change", "sea to sand"] * 150})
+    assert assess(land, table).changed_area_m2 == pytest.approx(50 * CLASSES.size, rel=0.1)
