@@ -13,6 +13,7 @@ import numpy as np
 from rasterio.windows import Window
 
 from rsgeo.core.grid import thinned_shape
+from rsgeo.core.windows import coarsened
 from rsgeo.scene.stack import Stack
 
 _MAP_SIDE = 4096  # larger scenes are judged on every n-th pixel
@@ -46,9 +47,7 @@ class Collar:
 
     def _inside(self, window: Window) -> np.ndarray:
         """The region's squares that meet the window."""
-        (top, bottom), (left, right) = (
-            (start // self.step, math.ceil(stop / self.step)) for start, stop in window.toranges()
-        )
+        (top, bottom), (left, right) = coarsened(window, self.step).toranges()
         bits = np.unpackbits(self.region[top:bottom, left // 8 : math.ceil(right / 8)], axis=1)
         return bits[:, left % 8 : left % 8 + right - left].view(bool)
 
@@ -65,9 +64,7 @@ def find_collars(stack: Stack) -> tuple[Collar, ...]:
                 region = cv2.morphologyEx(region.view(np.uint8), cv2.MORPH_CLOSE, _SQUARE, iterations=3)
             if step > 1:  # reach into the squares that the outline crosses; the values settle each pixel
                 region = cv2.dilate(region.view(np.uint8), _SQUARE, iterations=2)[1:-1, 1:-1]
-            collars.append(
-                Collar(fill, _JPEG_RINGING if stack.lossy else 0, step, np.packbits(region, axis=1))
-            )
+            collars.append(Collar(fill, _JPEG_RINGING * stack.lossy, step, np.packbits(region, axis=1)))
     return tuple(collars)
 
 
@@ -135,20 +132,16 @@ def _judge_patches(filled: np.ndarray, nearly: np.ndarray, tagged: bool) -> np.n
     edge = np.ones_like(filled)
     edge[1:-1, 1:-1] = False
     patches = _patches(filled, edge, filled, nearly)
-    if tagged:  # the file marks its own gaps, so only the plainest collar overrules it
-        chosen = [patch.in_corner and patch.straight and patch.abrupt for patch in patches]
-    else:
-        chosen = [patch.in_corner and (patch.straight or patch.abrupt) for patch in patches]
-        # Away from the corners: a tile missing from a mosaic, or a bay in a ragged boundary.
-        clipped = any(yes and not patch.straight for yes, patch in zip(chosen, patches, strict=True))
-        chosen = [
-            yes or (patch.abrupt and (patch.straight or clipped))
-            for yes, patch in zip(chosen, patches, strict=True)
-        ]
+    # Where the file marks its own gaps, only the plainest collar overrules it.
+    chosen = [
+        one for one in patches if one.in_corner and (all if tagged else any)((one.straight, one.abrupt))
+    ]
+    if not tagged:  # away from the corners: a tile missing from a mosaic, or a bay in a ragged boundary
+        clipped = not all(one.straight for one in chosen)
+        chosen += [one for one in patches if one.abrupt and (one.straight or clipped)]
     region = np.zeros_like(filled)
-    for yes, patch in zip(chosen, patches, strict=True):
-        if yes:
-            region[patch.box] |= patch.pixels
+    for patch in chosen:
+        region[patch.box] |= patch.pixels
     if region.any():  # give back a lake or snowfield that runs into the collar
         pockets = region & _hull(~region)
         for patch in _patches(pockets, pockets, filled, nearly):
@@ -173,7 +166,7 @@ def _patches(
     _, labels, boxes, _ = cv2.connectedComponentsWithStats(pixels.view(np.uint8), connectivity=8)
     corners = labels[[0, 0, -1, -1], [0, -1, 0, -1]]
     patches = []
-    for label in np.unique(labels[touching & pixels]):
+    for label in np.unique(labels[touching & pixels]).tolist():
         left, top, width, height, _ = boxes[label]
         box = np.s_[max(top - 1, 0) : top + height + 1, max(left - 1, 0) : left + width + 1]
         inside = labels[box] == label

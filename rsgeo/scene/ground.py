@@ -1,6 +1,5 @@
 """The pixels of a stack that show the ground: without its collar, its clouds and what is masked."""
 
-import math
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,6 +7,7 @@ import numpy as np
 from rasterio.windows import Window
 
 from rsgeo.core.grid import Grid, thinned_shape
+from rsgeo.core.windows import coarsened
 from rsgeo.scene.collar import Collar
 from rsgeo.scene.resampling import Warp
 from rsgeo.scene.stack import Stack
@@ -54,15 +54,11 @@ class Ground:
 
     def is_empty(self, window: Window) -> bool:
         """Whether the window is known to hold no valid pixel, without decoding any."""
-        rows, cols = (slice(start // TILE, math.ceil(stop / TILE)) for start, stop in window.toranges())
-        if (self.empty_tiles is not None and self.empty_tiles[rows, cols].all()) or not self.stack.reaches(
-            window
-        ):
+        if self.empty_tiles is not None and self.empty_tiles[coarsened(window, TILE).toslices()].all():
             return True
-        invalid = self.stack.fills_are_gaps or any(
-            one.fill == 0 and one.spans(window) for one in self.collars
-        )
-        return invalid and self.stack.is_unwritten(window)
+        black = any(one.fill == 0 and one.spans(window) for one in self.collars)
+        unwritten = (self.stack.fills_are_gaps or black) and self.stack.is_unwritten(window)
+        return unwritten or not self.stack.reaches(window)
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from rsgeo.scene.resampling import Warp, on_grid
 from rsgeo.scene.sampling import glimpse, stored_sample
 from rsgeo.scene.sensors.catalog import RADAR, Quality
 from rsgeo.scene.sensors.clouds import quality_in
+from rsgeo.scene.sensors.spectra import is_power
 from rsgeo.scene.stack import Channel, Stack
 from rsgeo.scene.zeros import untagged_fills
 
@@ -37,7 +38,7 @@ class _Piece:
     stack: Stack
     warp: Warp | None
     fills: np.ndarray  # [2,B] the stored values that mark gaps though no tag says so, or NaN
-    powers: tuple[int, ...] = ()  # the bands of radar power, which are read in decibels
+    powers: Sequence[int] = ()  # the bands of radar power, which are read in decibels
 
     def read(self, window: Window) -> np.ndarray:
         if self.warp is None:
@@ -76,11 +77,6 @@ class Layer:
 
     def __repr__(self) -> str:
         return f"Layer({self.name!r})"
-
-    @property
-    def location(self) -> str | None:
-        """The first of `locations`, which is the only one unless the layer is made of tiles."""
-        return self.locations[0] if self.locations else None
 
     @property
     def count(self) -> int:
@@ -135,10 +131,9 @@ def _add(layers: list[tuple[Layer, np.ndarray]], layer: Layer, footprint: np.nda
     for i, (other, covered) in enumerate(layers):
         beside = np.sum(footprint & covered) <= 0.5 * min(footprint.sum(), covered.sum())
         if beside and _alike(layer._pieces[0], other._pieces[0]):
-            more = {
-                key: getattr(other, key) + getattr(layer, key) for key in ("locations", "files", "_pieces")
-            }
-            layers[i] = replace(other, **more), covered | footprint
+            locations, files = other.locations + layer.locations, other.files + layer.files
+            joined = replace(other, locations=locations, files=files, _pieces=other._pieces + layer._pieces)
+            layers[i] = joined, covered | footprint
             return
     layers.append((layer, footprint))
 
@@ -178,27 +173,10 @@ def _surveyed(piece: _Piece, delivery: Delivery) -> _Piece:
         logger.info(
             "Taking the value %g in %s as nodata, as it lies far from all others.", fill, delivery.source
         )
-    powers = tuple(
-        i
-        for i, (band, sample) in enumerate(zip(piece.stack.bands, samples, strict=True))
-        if _is_power(
-            sample[~np.isin(sample, fills[:, i])] * band.scale + band.offset, f"{delivery.name} {band.name}"
-        )
-    )
+    powers = []
+    for i, (band, sample) in enumerate(zip(piece.stack.bands, samples, strict=True)):
+        values = sample[~np.isin(sample, fills[:, i])] * band.scale + band.offset
+        powers += [i] if is_power(values, bool(RADAR.search(f"{delivery.name} {band.name}"))) else []
     if powers:
         logger.info("Reading %s in decibels, as it holds radar power.", delivery.source)
     return replace(piece, fills=fills, powers=powers)
-
-
-def _is_power(sample: np.ndarray, name: str) -> bool:
-    """Whether positive values are named as radar's, or are small and spread evenly over decades, as its are.
-
-    As they stand, a few bright roofs would set their scale, and leave water and fields alike.
-    """
-    echoes = sample[np.isfinite(sample) & (sample != 0)]
-    if not echoes.size:
-        return False
-    low, middle, high = np.percentile(echoes, (1, 50, 99))
-    if RADAR.search(name):
-        return bool(0 < middle < 1 and low > -0.01)
-    return bool(0 < 30 * low < high and middle < min(high / 4, 0.5) and np.mean(sample == 0) < 0.25)

@@ -11,9 +11,10 @@ import shapely
 from rasterio.windows import Window, union
 
 from rsgeo.core.grid import Grid, overlap, thinned_shape
+from rsgeo.core.windows import grown, moved
 from rsgeo.scene.delivery import Delivery
 from rsgeo.scene.io.headers import MAX_PIXELS, MAX_SIDE
-from rsgeo.scene.raster import Pixels, Raster, View, is_number
+from rsgeo.scene.raster import Band, Pixels, Raster, View, is_number
 from rsgeo.scene.resampling import on_grid
 from rsgeo.scene.sensors.clouds import Clouds
 from rsgeo.scene.sensors.dates import years_in
@@ -36,9 +37,7 @@ class Mosaic(Raster):
 
     def _meeting(self, window: Window, step: int = 1) -> list[tuple[Raster, Window, tuple[slice, slice]]]:
         start, stop = np.transpose(window.toranges())
-        near = np.flatnonzero(
-            ((self._ranges[..., 0] < stop) & (self._ranges[..., 1] > start)).all(axis=1)
-        ).tolist()
+        near = np.flatnonzero(((self._ranges[..., 0] < stop) & (self._ranges[..., 1] > start)).all(axis=1))
         return [(self.tiles[i], *found) for i in near if (found := overlap(window, self.windows[i], step))]
 
     def read(self, indexes: Sequence[int], window: Window, step: int = 1) -> Pixels:
@@ -48,20 +47,20 @@ class Mosaic(Raster):
             stored, present = tile.read(indexes, area, step)
             take: np.ndarray | bool = True if present is None else present
             if inside[at].any():  # an overlap, where a tile's nodata or black border gives way
-                take = take & ~(inside[at] & self._has_data(values[:, *at], indexes))
+                take = take & ~(inside[at] & _has_data(values[:, *at], band).any(axis=0))
             np.copyto(values[:, *at], stored, where=take)
             inside[at] |= take
         return values, inside
-
-    def _has_data(self, values: np.ndarray, indexes: Sequence[int]) -> np.ndarray:
-        data = (values != 0) & is_number(values) & ~self.header.bands[indexes[0]].is_nodata(values)
-        return data.any(axis=0)
 
     def is_unwritten(self, window: Window) -> bool:
         return all(tile.is_unwritten(area) for tile, area, _ in self._meeting(window))
 
     def reaches(self, window: Window) -> bool:
         return bool(self._meeting(window))
+
+
+def _has_data(values: np.ndarray, band: Band) -> np.ndarray:
+    return (values != 0) & is_number(values) & ~band.is_nodata(values)
 
 
 def join_tiles(deliveries: Sequence[Delivery]) -> list[Delivery]:
@@ -118,9 +117,7 @@ def _images(windows: dict[Delivery, Window], split: int = 0) -> list[list[Delive
     from scipy.sparse.csgraph import connected_components
 
     tiles = list(windows)
-    (top, bottom), (left, right) = np.array([window.toranges() for window in windows.values()]).transpose(
-        1, 2, 0
-    )
+    (top, left), (bottom, right) = np.array([window.toranges() for window in windows.values()]).T
     boxes = shapely.box(left, top, right, bottom)
     first, second = shapely.STRtree(boxes).query(boxes)
     first, second = first[first < second], second[first < second]
@@ -158,19 +155,13 @@ def _agree(first: Delivery, second: Delivery, windows: dict[Delivery, Window]) -
     """Whether two undated images hold the same values in the middle of their overlap."""
     shared = windows[first].intersection(windows[second])
     (top, bottom), (left, right) = shared.toranges()
-    middle = Window((left + right - _PATCH) // 2, (top + bottom - _PATCH) // 2, _PATCH, _PATCH).intersection(
-        shared
-    )
-    patches = []
-    for tile in (first, second):
+    middle = grown(Window((left + right) // 2, (top + bottom) // 2, 0, 0), _PATCH // 2).intersection(shared)
+    patches = np.full((2, *thinned_shape(middle, 1)), np.nan)
+    for tile, patch in zip((first, second), patches, strict=True):
         raster, corner = on_grid(tile.rasters[0], tile.grid), windows[tile]
-        area = Window(
-            middle.col_off - corner.col_off, middle.row_off - corner.row_off, middle.width, middle.height
-        )
-        values = raster.read([0], area)[0]
-        data = (values != 0) & is_number(values) & ~raster.header.bands[0].is_nodata(values)
-        patches.append(np.where(data, values, np.nan))
-    one, other = np.array(patches)[:, ~np.isnan(patches).any(axis=0)]
+        (values,), _ = raster.read([0], moved(middle, -corner.row_off, -corner.col_off))
+        np.copyto(patch, values, where=_has_data(values, raster.header.bands[0]))
+    one, other = patches[:, ~np.isnan(patches).any(axis=0)]
     tolerance = 0.05 if first.rasters[0].header.lossy else 0.005
     return not one.size or bool(np.median(np.abs(one - other)) <= tolerance * np.median(np.abs(one)))
 

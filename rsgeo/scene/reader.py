@@ -142,9 +142,8 @@ class Scene:
 
     def _paint(self, bands: np.ndarray, valid: np.ndarray, out: np.ndarray) -> None:
         stretch = self._radiometry.stretch
-        for channel, (i, (black, white)) in enumerate(
-            zip(self._ground.stack.rgb, stretch.shown, strict=True)
-        ):
+        for channel, i in enumerate(self._ground.stack.rgb):
+            black, white = stretch.shown[channel]
             if stretch.axes is None:
                 band, low, high = bands[i], stretch.low[i], stretch.high[i]
             else:

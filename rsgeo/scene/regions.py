@@ -74,9 +74,8 @@ def read_polygons(inputs: Any, option: str, grids: Sequence[Grid]) -> GeoSeries:
     """The polygons of a file, a GeoDataFrame, a GeoSeries or a list of them, in the first one's CRS."""
     import pandas as pd  # slow to import, and most runs do not need it here
 
-    parts = [
-        _polygons(one, option, grids) for one in (inputs if isinstance(inputs, list | tuple) else [inputs])
-    ]
+    given = inputs if isinstance(inputs, list | tuple) else [inputs]
+    parts = [_polygons(one, option, grids) for one in given]
     if not parts:
         raise InputError(f"{option} is an empty list. Give a file or a GeoDataFrame of polygons.")
     crs = parts[0].crs

@@ -9,7 +9,7 @@ from rasterio.windows import Window
 
 from rsgeo.core.arrays import spread_order
 from rsgeo.core.grid import Grid, thinned_shape
-from rsgeo.core.windows import moved
+from rsgeo.core.windows import moved, scaled
 from rsgeo.scene.ground import TILE, Ground
 from rsgeo.scene.raster import Raster, is_number
 from rsgeo.scene.stack import Stack
@@ -30,15 +30,12 @@ class Sample:
 
 def scattered_tiles(grid: Grid, first: int) -> Iterator[list[Window]]:
     """Every tile once, in batches that double in size and are each spread evenly over the grid."""
-    rows, cols = np.indices((math.ceil(grid.height / TILE), math.ceil(grid.width / TILE))).reshape(2, -1)
+    rows, cols = np.indices(thinned_shape(grid.window, TILE)).reshape(2, -1)
     order = spread_order(rows, cols)
     start, stop = 0, first
     while start < len(order):
         batch = np.sort(order[start:stop])  # in row order, which untiled files need
-        yield [
-            Window(left, top, min(TILE, grid.width - left), min(TILE, grid.height - top))
-            for top, left in zip((rows[batch] * TILE).tolist(), (cols[batch] * TILE).tolist(), strict=True)
-        ]
+        yield [scaled(Window(cols[i].item(), rows[i].item(), 1, 1), TILE).crop(*grid.shape) for i in batch]
         start, stop = stop, 2 * stop
 
 

@@ -17,9 +17,7 @@ def robust_range(
     whole = values[:, ~np.isnan(values[list(rgb)]).any(axis=0)]
     if whole.shape[1] >= 1000:
         whole = whole[:, :: whole.shape[1] // _JUDGED_PIXELS + 1]
-        bands = whole[
-            [*rgb, *range(0, len(whole), len(whole) // 16 + 1)]
-        ]  # the colours, then up to 16 of all
+        bands = whole[[*rgb, *range(0, len(whole), len(whole) // 16 + 1)]]  # the colours, then up to 16
         # The whites of a well-exposed picture are sand or roofs, or cloud that its maker allowed for.
         if not picture and (ground := _under_cloud(bands)) is not None:
             low, high = _percentiles(whole[:, ground])

@@ -168,11 +168,12 @@ def test_a_variable_a_band(tmp_path, clean, twin, form, suffix):
 
 
 @FORMS
-def test_a_cube_gives_a_scene_for_each_date(tmp_path, form, suffix):
+@pytest.mark.parametrize("time", ["time", "t"])
+def test_a_cube_gives_a_scene_for_each_date(tmp_path, form, suffix, time):
     values = np.stack([land(), land(seed=1)], axis=1).astype("int16")
     scl = np.array([np.where(CLEAR, 4, 9), CLEAR * 0 + 4], "int16")
     save(
-        as_dataset(dict(zip((*SENTINEL, "SCL"), (*values, scl), strict=True))),
+        as_dataset(dict(zip((*SENTINEL, "SCL"), (*values, scl), strict=True))).rename(time=time),
         tmp_path / f"cube.{suffix}",
         form,
     )

@@ -189,14 +189,14 @@ class Finder:
         return scenes or [_Group(_stem(location), (location,)) for location in locations[:1]]
 
     def _without_twins(self, locations: Sequence[str], in_folder: bool) -> list[str]:
-        """A VRT or the files that it reads, but not both. It is kept if it adds bands or a place to them."""
+        """A VRT or the files that it reads, but not both. It is kept if it stacks or places them."""
         given, twins = {_identity(location): location for location in locations}, set()
         for vrt in (one for one in locations if one.lower().endswith(".vrt")):
             header, paths = self._header(vrt), (Path(vrt).with_suffix(end) for end in (".tif", ".tiff"))
             read = self._open(vrt).files[1:] if header and in_folder else ()
             if sources := [given[key] for path in (*paths, *read) if (key := _identity(str(path))) in given]:
                 first = self._header(sources[0])
-                adds = header and first and (len(header.bands) > len(first.bands) or not first.grid.crs)
+                adds = header and first and (len(header.bands) > len(first.bands) == 1 or not first.grid.crs)
                 twins |= {*sources} if adds else {vrt}
         return [location for location in locations if location not in twins]
 

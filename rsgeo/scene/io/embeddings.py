@@ -34,19 +34,18 @@ def dequantised(raster: Raster) -> Raster:
     bands = raster.header.bands
     named = all(_ALPHAEARTH_AXIS.fullmatch(band.name) for band in bands)
     quantised = bands[0].dtype == "int8" or (named and bands[0].nodata == -128)
-    return (
-        _AlphaEarth(raster) if quantised and bands[0].scale == 1 and (named or len(bands) == 64) else raster
-    )
+    alphaearth = quantised and bands[0].scale == 1 and (named or len(bands) == 64)
+    return _AlphaEarth(raster) if alphaearth else raster
 
 
 class _AlphaEarth(View):
     """Each axis is stored as 127.5 times its signed square root, and -128 is a gap."""
 
     def __init__(self, raster: Raster) -> None:
-        bands = (
-            Band(band.name or f"A{i:02}", "float32", np.nan) for i, band in enumerate(raster.header.bands)
+        names = (band.name or f"A{i:02}" for i, band in enumerate(raster.header.bands))
+        super().__init__(
+            raster, replace(raster.header, bands=tuple(Band(n, "float32", np.nan) for n in names))
         )
-        super().__init__(raster, replace(raster.header, bands=tuple(bands)))
 
     def read(self, indexes: Sequence[int], window: Window, step: int = 1) -> Pixels:
         stored, inside = self.raster.read(indexes, window, step)
@@ -74,9 +73,7 @@ class _Tessera(Raster):
         return [np.load(path, mmap_mode="r") for path in self.files[:2]]
 
     def read(self, indexes: Sequence[int], window: Window, step: int = 1) -> Pixels:
-        stored, factors = (
-            np.atleast_3d(array[window.toslices()][::step, ::step]) for array in self._arrays()
-        )
+        stored, factors = (np.atleast_3d(one[window.toslices()][::step, ::step]) for one in self._arrays())
         with np.errstate(invalid="ignore"):
             return np.moveaxis(stored * factors.astype(np.float32), 2, 0)[list(indexes)], None
 

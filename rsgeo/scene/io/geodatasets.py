@@ -66,7 +66,7 @@ def _is_transformed(dataset: GeoDataset) -> bool:
     """Whether the values that a dataset gives may differ from those in its files."""
     if isinstance(dataset, IntersectionDataset | UnionDataset):
         return dataset.transforms is not None or any(map(_is_transformed, dataset.datasets))
-    plain = type(dataset).__getitem__ is RasterDataset.__getitem__ and dataset.transforms is None
+    plain = type(dataset).__getitem__ is RasterDataset.__getitem__ and not vars(dataset).get("transforms")
     return _has_image(dataset) and not plain
 
 

@@ -1,7 +1,6 @@
 """Where a file stores pixels at all, so that the empty parts of a huge mosaic cost nothing."""
 
 import math
-from dataclasses import dataclass
 from xml.etree import ElementTree
 
 import numpy as np
@@ -11,16 +10,11 @@ from rasterio.windows import Window
 _VRT_BLOCK = 256
 
 
-@dataclass(frozen=True)
 class Occupancy:
     """One flag for each block of a raster, false only where it stores nothing."""
 
-    flags: np.ndarray
-    block: tuple[int, int]
-
-    @classmethod
-    def blank(cls, shape: tuple[int, int], block: tuple[int, int]) -> Occupancy:
-        return cls(np.zeros(np.ceil(np.divide(shape, block)).astype(int), bool), block)
+    def __init__(self, shape: tuple[int, int], block: tuple[int, int]) -> None:
+        self.flags, self.block = np.zeros(np.ceil(np.divide(shape, block)).astype(int), bool), block
 
     def blocks(self, window: Window) -> tuple[slice, ...]:
         return tuple(
@@ -40,7 +34,7 @@ def find_occupancy(dataset: DatasetReader) -> Occupancy | None:
 
 
 def _tiff_blocks(dataset: DatasetReader) -> Occupancy:
-    found = Occupancy.blank(dataset.shape, dataset.block_shapes[0])
+    found = Occupancy(dataset.shape, dataset.block_shapes[0])
     bands = dataset.indexes if dataset.profile.get("interleave") == "band" else [1]
     for row, col in np.ndindex(found.flags.shape):
         key = f"BLOCK_OFFSET_{col}_{row}"
@@ -49,15 +43,13 @@ def _tiff_blocks(dataset: DatasetReader) -> Occupancy:
 
 
 def _vrt_sources(dataset: DatasetReader) -> Occupancy | None:
-    found = Occupancy.blank(dataset.shape, (_VRT_BLOCK, _VRT_BLOCK))
+    found = Occupancy(dataset.shape, (_VRT_BLOCK, _VRT_BLOCK))
     for band in dataset.indexes:
         sources = dataset.tags(band, "vrt_sources").values()
         places = [ElementTree.fromstring(source).find("DstRect") for source in sources]
-        if not places:  # a warped or raw VRT
+        if not places or None in places:  # a warped or raw VRT, or a source that fills the whole raster
             return None
-        for place in places:
-            if place is None:  # the source fills the whole raster
-                return None
+        for place in (one for one in places if one is not None):
             window = Window(*(float(place.attrib[key]) for key in ("xOff", "yOff", "xSize", "ySize")))
             found.flags[found.blocks(window)] = True
     return found

@@ -38,7 +38,7 @@ def open_stac(bare: Delivery, path: Path) -> list[Delivery]:
 
 def from_stac(given: Any, bare: Delivery | None = None) -> list[Delivery]:
     """A delivery for each item, the earliest first."""
-    content = given if isinstance(given, dict) else given.to_dict()
+    content = given if isinstance(given, dict) else given.to_dict(transform_hrefs=False)
     try:
         found = [_item(item, bare or Delivery("", "", ())) for item in content.get("features", [content])]
     except (KeyError, TypeError, AttributeError) as error:
@@ -65,7 +65,8 @@ def _item(item: dict[str, Any], bare: Delivery) -> Delivery:
         keys = [key for key in keys if key != "visual"]
     if not keys:
         raise InputError(f"The STAC item {name} has no GeoTIFF or JPEG 2000 among its assets.")
-    folder = bare.folder or Path()
+    own = next((link["href"] for link in item.get("links", ()) if link["rel"] == "self"), "")
+    folder = bare.folder or Path(own).parent  # where relative paths start
     rasters = {key: RasterFile(folder / paths[key] if local_file(paths[key]) else paths[key]) for key in keys}
     described = replace(
         bare, name=name, source=name, product=product_text(tags, name), date=tagged_date(tags)

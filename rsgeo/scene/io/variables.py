@@ -72,8 +72,9 @@ def _dates(variable: RasterFile) -> Sequence[date | None]:
     """The date of each band, if the bands of a variable are steps in time."""
     with variable.dataset() as dataset:
         steps = [{key.lower(): value for key, value in dataset.tags(i).items()} for i in dataset.indexes]
-    values = [step.get("netcdf_dim_time") or step.get("dim_time_value", "") for step in steps]
-    units = variable.header.tags.get("time#units") or steps[0].get("dim_time_unit", "")
+    time = "t" if "t#units" in variable.header.tags else "time"  # as openEO calls it
+    values = [step.get(f"netcdf_dim_{time}") or step.get("dim_time_value", "") for step in steps]
+    units = variable.header.tags.get(f"{time}#units") or steps[0].get("dim_time_unit", "")
     distinct = all(values) and len(set(values)) == len(values)
     return [counted_date(value, units) for value in values] if distinct else []
 

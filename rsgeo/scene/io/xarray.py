@@ -1,6 +1,7 @@
 """An xarray DataArray or Dataset, or a Zarr store, as scenes, read lazily."""
 
 import re
+import warnings
 from collections import defaultdict
 from collections.abc import Hashable
 from contextlib import suppress
@@ -13,6 +14,7 @@ import numpy as np
 import rioxarray.exceptions
 import xarray as xr
 from affine import Affine
+from zarr.errors import ZarrUserWarning
 
 from rsgeo.core.errors import InputError
 from rsgeo.core.grid import Grid
@@ -29,6 +31,7 @@ from rsgeo.scene.sensors.dates import date_in, tagged_date
 _ROWS, _COLUMNS, _TIMES = ("y", "latitude", "lat"), ("x", "longitude", "lon"), ("time", "t", "date")
 # The attributes in which rioxarray, stackstac, GeoZarr, GDAL and ESA keep what is not in a coordinate.
 _CRS_KEYS = ("crs", "proj:code", "proj:epsg", "proj:wkt2", "crs_wkt", "epsg", "_crs", "horizontal_crs_code")
+_AS_STORED: dict[str, Any] = {"consolidated": False, "mask_and_scale": False, "decode_coords": "all"}
 _TRANSFORM_KEYS = ("transform", "spatial:transform", "proj:transform")
 
 
@@ -43,9 +46,8 @@ def from_xarray(given: xr.DataArray | xr.Dataset) -> list[Delivery]:
 def open_zarr(bare: Delivery, path: Path, variable: str) -> list[Delivery]:
     """The scenes in a store on disk, or in one `variable` of it. A repeated band is read at its finest."""
     try:
-        tree = xr.open_datatree(
-            path, engine="zarr", chunks=None, consolidated=False, mask_and_scale=False, decode_coords="all"
-        )
+        with warnings.catch_warnings(action="ignore", category=ZarrUserWarning):  # about GDAL's side file
+            tree = xr.open_datatree(path, engine="zarr", **_AS_STORED)
     except (OSError, ValueError, KeyError) as error:
         raise InputError(f"Cannot read {path} ({error}). Write it again with xarray.") from None
     with suppress(OSError, ElementTree.ParseError):  # where GDAL keeps it for a store of several bands
@@ -60,18 +62,8 @@ def open_zarr(bare: Delivery, path: Path, variable: str) -> list[Delivery]:
                 found[name].append(array)
     arrays = {}
     for name in sorted(found, key=lambda name: re.sub(r"\d+", lambda number: number[0].zfill(9), name)):
-        sides = (
-            [
-                abs(
-                    _raster(
-                        one.isel({dim: 0 for dim in one.dims if dim in _TIMES}), name
-                    ).header.grid.transform.a
-                )
-                for one in found[name]
-            ]
-            if found[name][1:]
-            else [0]
-        )
+        firsts = (one.isel({_time(one): 0}, missing_dims="ignore") for one in found[name])
+        sides = [abs(_raster(one, name).header.grid.transform.a) for one in firsts]
         if sides.count(min(sides)) > 1:
             raise InputError(f"{path} holds {name} in several groups. Pass the folder of each group instead.")
         arrays[name] = found[name][sides.index(min(sides))]
@@ -87,13 +79,17 @@ def _variables(dataset: xr.Dataset, above: dict) -> dict[str, xr.DataArray]:
     return {name: array.assign_attrs(above | dataset.attrs | array.attrs) for name, array in images.items()}
 
 
+def _time(array: xr.DataArray) -> Hashable | None:
+    return next(
+        (dim for dim in array.dims if str(dim).lower() in _TIMES or array[dim].dtype.kind == "M"), None
+    )
+
+
 def _dates(bare: Delivery, arrays: dict[str, xr.DataArray]) -> list[Delivery]:
     if not arrays:
         raise InputError(f"{bare.source} has no variable with rows and columns.")
     first = max(arrays.values(), key=lambda array: array.ndim)
-    time = next(
-        (dim for dim in first.dims if str(dim).lower() in _TIMES or first[dim].dtype.kind == "M"), None
-    )
+    time = _time(first)
     steps, deliveries = first.sizes[time] if time else 1, []
     for i in range(steps):
         now = {name: array.isel({time: i}) if time in array.dims else array for name, array in arrays.items()}
@@ -108,7 +104,7 @@ def _dates(bare: Delivery, arrays: dict[str, xr.DataArray]) -> list[Delivery]:
 
 
 def _grid(array: xr.DataArray, y: Hashable, x: Hashable, tags: dict[str, Any]) -> Grid:
-    place = array.drop_attrs(deep=False).rio.set_spatial_dims(x, y).rio
+    place = array.rio.set_spatial_dims(x, y).rio
     crs = place.crs or next((tags[key] for key in _CRS_KEYS if tags.get(key)), None)
     given = next((Affine(*tags[key][:6]) for key in _TRANSFORM_KEYS if key in tags), None)
     # The stored transform is exact, but is out of date after slicing with a step.

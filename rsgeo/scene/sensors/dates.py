@@ -48,7 +48,6 @@ def counted_date(value: str, units: str) -> date | None:
     if match and (start := re.match(r"(\d+)-(\d+)-(\d+)(?:[ T](\d+):(\d+))?", match[2])):
         with suppress(ValueError, OverflowError):
             year, month, day, hour, minute = map(int, start.groups("0"))
-            return (
-                datetime(year, month, day, hour, minute) + timedelta(**{f"{match[1]}s": float(value)})
-            ).date()
+            since = timedelta(**{f"{match[1]}s": float(value)})
+            return (datetime(year, month, day, hour, minute) + since).date()
     return None

@@ -1,4 +1,4 @@
-"""What a sample of pixels [B,N] shows about the order of bands that have no names.
+"""What a sample of pixels [B,N] shows about bands whose names do not say what they are.
 
 Visible bands rise and fall together. Plants make the near infrared go its own way.
 """
@@ -61,3 +61,17 @@ def is_blue_first(sample: np.ndarray) -> bool:
 def is_centred(sample: np.ndarray) -> bool:
     """Whether values lie on both sides of zero in comparable numbers, as in an embedding."""
     return bool(sample.size and 0.2 < np.mean(sample < 0) < 0.8)
+
+
+def is_power(sample: np.ndarray, radar: bool) -> bool:
+    """Whether a band [N] is linear power: small and positive, and unless known as `radar`, over decades.
+
+    As it stands, a few bright roofs would set its scale, and leave water and fields alike.
+    """
+    echoes = sample[np.isfinite(sample) & (sample != 0)]
+    if not echoes.size:
+        return False
+    low, middle, high = np.percentile(echoes, (1, 50, 99))
+    if radar:
+        return bool(0 < middle < 1 and low > -0.01)
+    return bool(0 < 30 * low < high and middle < min(high / 4, 0.5) and np.mean(sample == 0) < 0.25)
