@@ -290,3 +290,16 @@ def test_esas_zarr_repeats_bands_in_groups(tmp_path):
     }
     store = save(xr.DataTree.from_dict(groups), tmp_path / "S2B_MSIL2A_20220719T095559.zarr", "Zarr 2")
     assert_reflectance(open_one(store), land())
+
+
+@FORMS
+def test_a_cube_in_degrees_beside_a_table(tmp_path, form, suffix):
+    steps = np.arange(160) / 1000
+    coords = {
+        "lon": ("lon", steps, {"units": "degrees_east"}),
+        "lat": ("lat", -steps[:120], {"units": "degrees_north"}),
+    }
+    bands = {name: (("lat", "lon"), band.astype("int16")) for name, band in zip(BGRN, land(), strict=True)}
+    dataset = xr.Dataset(bands | {"lat_bnds": (("lat", "ends"), np.zeros((120, 2)))}, coords)
+    scene = open_one(save(dataset, tmp_path / f"a.{suffix}", form))
+    assert (scene.grid.crs, scene.band_names) == ("EPSG:4326", BGRN)

@@ -76,13 +76,16 @@ def _variables(dataset: xr.Dataset, above: dict) -> dict[str, xr.DataArray]:
         scaled = (dataset["embeddings"] * dataset["scales"]).assign_attrs(dataset["embeddings"].attrs)
         dataset = scaled.to_dataset(name="embeddings").assign_attrs(dataset.attrs)
     images = {str(name): array for name, array in dataset.data_vars.items() if array.ndim >= 2}
+    images = {name: one for name, one in images.items() if _dim(one, _ROWS) and _dim(one, _COLUMNS)} or images
     return {name: array.assign_attrs(above | dataset.attrs | array.attrs) for name, array in images.items()}
 
 
+def _dim(array: xr.DataArray, names: tuple[str, ...]) -> Hashable | None:
+    return next((dim for dim in array.dims if str(dim).lower() in names), None)
+
+
 def _time(array: xr.DataArray) -> Hashable | None:
-    return next(
-        (dim for dim in array.dims if str(dim).lower() in _TIMES or array[dim].dtype.kind == "M"), None
-    )
+    return _dim(array, _TIMES) or next((dim for dim in array.dims if array[dim].dtype.kind == "M"), None)
 
 
 def _dates(bare: Delivery, arrays: dict[str, xr.DataArray]) -> list[Delivery]:
@@ -105,7 +108,8 @@ def _dates(bare: Delivery, arrays: dict[str, xr.DataArray]) -> list[Delivery]:
 
 def _grid(array: xr.DataArray, y: Hashable, x: Hashable, tags: dict[str, Any]) -> Grid:
     place = array.rio.set_spatial_dims(x, y).rio
-    crs = place.crs or next((tags[key] for key in _CRS_KEYS if tags.get(key)), None)
+    degrees = "EPSG:4326" if "degree" in array[x].attrs.get("units", "") else None
+    crs = place.crs or next((tags[key] for key in _CRS_KEYS if tags.get(key)), degrees)
     given = next((Affine(*tags[key][:6]) for key in _TRANSFORM_KEYS if key in tags), None)
     # The stored transform is exact, but is out of date after slicing with a step.
     stored, measured = place.transform(), place.transform(recalc=True)
@@ -121,10 +125,8 @@ def _grid(array: xr.DataArray, y: Hashable, x: Hashable, tags: dict[str, Any]) -
 
 
 def _raster(array: xr.DataArray, name: str, source: str = "") -> Raster:
-    dims = {str(dim).lower(): dim for dim in array.dims}
     try:
-        y = next((dims[key] for key in _ROWS if key in dims), None) or array.rio.y_dim
-        x = next((dims[key] for key in _COLUMNS if key in dims), None) or array.rio.x_dim
+        y, x = _dim(array, _ROWS) or array.rio.y_dim, _dim(array, _COLUMNS) or array.rio.x_dim
     except rioxarray.exceptions.MissingSpatialDimensionError:
         raise InputError(
             f"{name} has the dimensions {array.dims}. Name its rows y and its columns x."
