@@ -82,6 +82,13 @@ def score_objects(path: str | Path, reference: LabelInput, name: str, field: str
             f"The layer {LAYER} of {path} has no field 'class'. Pass what `rsgeo objects` wrote."
         )
     names = label_texts(found["class"])
+    reviews = (
+        label_texts(found["review"].astype("string").str.lower())
+        if "review" in found
+        else np.full(len(found), "")
+    )
+    counted = (reviews != "rejected") & (names != OTHER)
+    found, names, is_example = found[counted], names[counted], reviews[counted] == "example"
     listed = saved_legend(source.metadata(LAYER), str(path)) or ()
     legend = with_other(extend_legend(listed, names[names != ""], str(path)))
     truth = read_truth(reference, field, legend)
@@ -109,11 +116,17 @@ def score_objects(path: str | Path, reference: LabelInput, name: str, field: str
     if (shapely.area(theirs) > BOX_FILL * shapely.area(shapely.envelope(theirs))).all():
         ours = shapely.envelope(ours)
         notes.append("The references are boxes, so they are compared with the objects' bounding boxes.")
+    if is_example.any():
+        unseen = ~np.isin(np.arange(len(theirs)), _close_pairs(ours[is_example], theirs)[1])
+        ours, names, theirs, classes = ours[~is_example], names[~is_example], theirs[unseen], classes[unseen]
+        notes.append(
+            f"Examples that taught the search are left out, with their references: {is_example.sum():,}."
+        )
     counts = {
         text: (len(a := ours[names == text]), len(b := theirs[classes == text]), _matches(a, b))
         for text in sorted({*names, *classes.tolist()} - {""})
     }
-    total = ObjectScore.of("all", *np.sum(list(counts.values()), axis=0).tolist())
+    total = ObjectScore.of("all", *np.sum([(0, 0, 0), *counts.values()], axis=0).tolist())
     return ObjectAssessment(
         source.path, name, total, [ObjectScore.of(k, *v) for k, v in counts.items()], notes
     )
@@ -124,8 +137,13 @@ def _matches(found: np.ndarray, reference: np.ndarray) -> int:
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import maximum_bipartite_matching
 
+    i, j = _close_pairs(found, reference)
+    pairs = csr_array((np.ones(len(i)), (i, j)), shape=(len(found), len(reference)))
+    return int(np.sum(maximum_bipartite_matching(pairs) >= 0))
+
+
+def _close_pairs(found: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     i, j = shapely.STRtree(reference).query(found)
     shared = shapely.area(shapely.intersection(found[i], reference[j]))
     close = shared > MIN_IOU * (shapely.area(found[i]) + shapely.area(reference[j]) - shared)
-    pairs = csr_array((close[close], (i[close], j[close])), shape=(len(found), len(reference)))
-    return int(np.sum(maximum_bipartite_matching(pairs) >= 0))
+    return i[close], j[close]

@@ -163,6 +163,10 @@ def test_objects_are_matched_one_to_one_by_class_and_overlap(tmp_path):
     assert [result[key] for key in ("precision", "recall", "f1")] == pytest.approx([40, 50, 400 / 9])
     assert [(c["name"], c["matched"]) for c in result["classes"]] == [("boat", 1), ("car", 1)]
     assert "44.4" in CliRunner().invoke(cli, command).stdout
+    reviewed = table(["car"] * 3, 0, 20, 90).assign(review=["example", None, "Rejected"])
+    reviewed.to_file(tmp_path / "d.gpkg", layer="objects")
+    total = assess(tmp_path / "d.gpkg", tmp_path / "b.gpkg").total
+    assert (total.found, total.reference_count, total.matched) == (1, 3, 1)
     with pytest.raises(InputError, match="has no polygons"):
         assess(tmp_path / "a.gpkg", points(GRID, [1], [1], ["car"]))
 
