@@ -70,6 +70,7 @@ def test_a_cube_gives_a_scene_for_each_date_with_its_clouds(clean, twin):
     )
     first, second = open_scenes(cube)[0]
     assert (first.date, second.date) == (datetime.date(2021, 6, 19), datetime.date(2021, 7, 1))
+    assert open_one(cube.assign_attrs(time_coverage_start="2021-06-19").isel(time=1)).date == second.date
     assert first.band_names == BGRN and whole(first).valid.all()
     np.testing.assert_array_equal(whole(second).valid, np.indices((120, 160))[1] < 100)
 

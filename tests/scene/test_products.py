@@ -289,6 +289,7 @@ def test_esas_zarr_repeats_bands_in_groups(tmp_path):
         ),
     }
     store = save(xr.DataTree.from_dict(groups), tmp_path / "S2B_MSIL2A_20220719T095559.zarr", "Zarr 2")
+    assert open_one(store).grid.crs == "EPSG:32633"
     assert_reflectance(open_one(store), land())
 
 

@@ -53,29 +53,37 @@ class _AlphaEarth(View):
         return np.where(stored == -128, np.nan, roots * np.abs(roots)), inside
 
 
-class _Tessera(Raster):
-    """A tile as two arrays: 8-bit values [H,W,B], and the scale of each pixel [H,W]."""
+class Scaled(View):
+    """TESSERA's 8-bit values times the scale of each pixel, multiplied only where they are read."""
 
-    def __init__(self, values: Path, scales: Path, landmask: RasterFile) -> None:
-        self.location, self.files = str(values), (values, scales, *landmask.files)
-        try:
-            stored, factors = self._arrays()
-        except (OSError, ValueError, EOFError) as error:
-            raise InputError(f"Cannot read {values} and its scales ({error}). Download them again.") from None
-        grid = landmask.header.grid
-        if stored.ndim != 3 or not stored.shape[:2] == factors.shape[:2] == grid.shape:
-            raise InputError(f"{values}, {scales} and {landmask} differ in size. Download the tile again.")
-        self.header = Header(
-            grid, tuple(Band(f"Tessera_Band_{i}", "float32", np.nan) for i in range(stored.shape[2]))
-        )
-
-    def _arrays(self) -> list[np.ndarray]:
-        return [np.load(path, mmap_mode="r") for path in self.files[:2]]
+    def __init__(self, raster: Raster, scales: Raster) -> None:
+        bands = tuple(Band(band.name, "float32", np.nan) for band in raster.header.bands)
+        super().__init__(raster, replace(raster.header, bands=bands))
+        self.scales = scales
 
     def read(self, indexes: Sequence[int], window: Window, step: int = 1) -> Pixels:
-        stored, factors = (np.atleast_3d(one[window.toslices()][::step, ::step]) for one in self._arrays())
+        stored, inside = self.raster.read(indexes, window, step)
         with np.errstate(invalid="ignore"):
-            return np.moveaxis(stored * factors.astype(np.float32), 2, 0)[list(indexes)], None
+            return stored * self.scales.read([0], window, step)[0].astype(np.float32), inside
+
+
+class _Npy(Raster):
+    """An array [H,W,B] or [H,W] in NumPy's format, opened for each read so that it pickles as a path."""
+
+    def __init__(self, path: Path, landmask: RasterFile, files: tuple[Path, ...] = ()) -> None:
+        self.location, self.files = str(path), (path, *files, *landmask.files)
+        try:
+            array = np.atleast_3d(np.load(path, mmap_mode="r"))
+        except (OSError, ValueError, EOFError) as error:
+            raise InputError(f"Cannot read {path} ({error}). Download the tile again.") from None
+        if array.shape[:-1] != landmask.header.grid.shape:
+            raise InputError(f"{path} and {landmask} differ in size. Download the tile again.")
+        bands = tuple(Band(f"Tessera_Band_{i}", array.dtype.name) for i in range(array.shape[2]))
+        self.header = Header(landmask.header.grid, bands)
+
+    def read(self, indexes: Sequence[int], window: Window, step: int = 1) -> Pixels:
+        stored = np.atleast_3d(np.load(self.location, mmap_mode="r")[window.toslices()][::step, ::step])
+        return np.moveaxis(stored, 2, 0)[list(indexes)], None
 
 
 def open_tessera(location: str) -> Raster:
@@ -90,4 +98,5 @@ def open_tessera(location: str) -> Raster:
             f"{location} does not say where it lies. A TESSERA tile needs {scales.name} and its land mask "
             f"{path.stem}.tiff beside it. Save any other array as a GeoTIFF."
         )
-    return _Tessera(path, scales, RasterFile(landmask))
+    placing = RasterFile(landmask)
+    return Scaled(_Npy(path, placing, (scales,)), _Npy(scales, placing))

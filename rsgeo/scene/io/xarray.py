@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import replace
@@ -19,6 +19,7 @@ from zarr.errors import ZarrUserWarning
 from rsgeo.core.errors import InputError
 from rsgeo.core.grid import Grid
 from rsgeo.scene.delivery import Delivery
+from rsgeo.scene.io.embeddings import Scaled
 from rsgeo.scene.io.headers import nanometres, placed
 from rsgeo.scene.io.variables import from_variables
 from rsgeo.scene.locations import public_path
@@ -72,9 +73,6 @@ def open_zarr(bare: Delivery, path: Path, variable: str) -> list[Delivery]:
 
 def _variables(dataset: xr.Dataset, above: dict) -> dict[str, xr.DataArray]:
     """Those with rows and columns, each with the attributes of the groups above it too."""
-    if {"embeddings", "scales"} <= set(dataset.data_vars):  # TESSERA's 8-bit values and their scales
-        scaled = (dataset["embeddings"] * dataset["scales"]).assign_attrs(dataset["embeddings"].attrs)
-        dataset = scaled.to_dataset(name="embeddings").assign_attrs(dataset.attrs)
     images = {str(name): array for name, array in dataset.data_vars.items() if array.ndim >= 2}
     images = {name: one for name, one in images.items() if _dim(one, _ROWS) and _dim(one, _COLUMNS)} or images
     return {name: array.assign_attrs(above | dataset.attrs | array.attrs) for name, array in images.items()}
@@ -97,8 +95,11 @@ def _dates(bare: Delivery, arrays: dict[str, xr.DataArray]) -> list[Delivery]:
     for i in range(steps):
         now = {name: array.isel({time: i}) if time in array.dims else array for name, array in arrays.items()}
         rasters = {name: _raster(array, name or bare.name, bare.source) for name, array in now.items()}
+        if {"embeddings", "scales"} <= rasters.keys():
+            rasters = {"embeddings": Scaled(rasters["embeddings"], rasters["scales"])}
         tags = next(iter(rasters.values())).header.tags
-        day = date_in(str(first[time].values[i])) if time else tagged_date(tags) or date_in(bare.name)
+        day = date_in(tags.get(str(time or "time").lower(), ""))
+        day = day or (None if steps > 1 else tagged_date(tags) or date_in(bare.name))
         one = replace(bare, date=day, product=product_text(tags, bare.name))
         if steps > 1:
             one = replace(one, name=f"{bare.name}_{day or i + 1}", source=f"{bare.source} ({day or i + 1})")
@@ -139,19 +140,15 @@ def _raster(array: xr.DataArray, name: str, source: str = "") -> Raster:
         )
     array = array.squeeze([dim for dim in others if dim not in layered])
     scalars = {key: coord.values[()] for key, coord in array.coords.items() if not coord.ndim}
-    nested = {
-        key: value for one in array.attrs.values() if isinstance(one, dict) for key, value in one.items()
-    }
-    tags = {str(key).lower(): value for key, value in (nested | array.attrs | scalars).items()}
+    nested = ChainMap(*(one for one in array.attrs.values() if isinstance(one, dict)))
+    tags = {str(key).lower(): value for key, value in {**nested, **array.attrs, **scalars}.items()}
     values = array.variable.transpose(*layered, y, x)
     count = array.sizes[layered[0]] if layered else 1
 
     def each(key: str, default: object) -> list:
         """A value for each band, from a coordinate along the bands or from an attribute."""
         found = np.atleast_1d(array[key].values if key in array.coords else array.attrs.get(key, default))
-        return (
-            found.tolist() if len(found) == count else [found.item() if len(found) == 1 else default] * count
-        )
+        return found.repeat(count // len(found)).tolist() if len(found) in (1, count) else [default] * count
 
     names = each(str(layered[0]), "") if layered else [name]
     if not all(isinstance(one, str) and one for one in names):
