@@ -78,8 +78,11 @@ class Zeros:
 def untagged_fills(sample: np.ndarray) -> list[float]:
     """The lowest and the highest value of a band [N] if each repeats far from all others, or else NaN."""
     levels, counts = np.unique(sample[~np.isnan(sample)], return_counts=True)
-    inner, fills = levels[1:-1].astype(float), [np.nan, np.nan]
-    for end in (0, -1) if len(inner) > 1 else ():
+    fills = [np.nan, np.nan]
+    for end in (0, -1) if len(levels) > 2 else ():
+        inner = (levels[1:-1] if len(levels) > 3 else np.delete(levels, end)).astype(
+            float
+        )  # both may be fills
         gap, spread, share = abs(levels[end] - inner[end]), np.ptp(inner), counts[end] / counts.sum()
         if levels[end] in _USUAL_FILLS:
             apart = gap > max(spread / 4, 5 * np.median(np.diff(inner)))

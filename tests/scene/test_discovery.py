@@ -127,7 +127,7 @@ def test_a_vrt_beside_its_source_is_read_once(tmp_path, clean):
 @pytest.mark.skipif(sys.platform != "linux", reason="Other systems allow no such name.")
 def test_a_name_that_is_not_utf8(clean):
     odd = shutil.copy(clean, clean.with_name(os.fsdecode(b"caf\xe9.tif")))
-    with pytest.raises(InputError, match=r"caf\\xe9\.tif is not in UTF-8"):
+    with pytest.raises(InputError, match=r"caf.\.tif is not UTF-8"):
         open_one(odd)
     scenes, failures = open_scenes(clean.parent)
     assert len(scenes) == len(failures) == 1

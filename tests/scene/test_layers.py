@@ -203,3 +203,9 @@ def test_radar_power_is_read_in_decibels(tmp_path, name, span):
     decibels = (land(1) / 2400 * span - 25).astype("float32")
     for values in decibels, 10 ** (decibels / 10):
         np.testing.assert_allclose(read_layer(write(tmp_path / "a.tif", values, [name])), decibels, atol=1e-3)
+
+
+def test_a_fill_beside_yes_and_no(tmp_path):
+    values = np.digitize(land(1), (1000, 1400)).astype("int16") - 1
+    layer = read_layer(write(tmp_path / "a.tif", np.where(values < 0, -999, values)))
+    np.testing.assert_array_equal(layer, np.where(values < 0, np.nan, values))

@@ -17,6 +17,7 @@ CLEAR = np.indices((120, 160))[0] >= 20
         ("{day:%Y%m%d}T100031_{day:%Y%m%d}T100030_T33UWS_{band}", "B2 B3 B4 B8 SCL", 4, 9),
         ("LT05_190024_{day:%Y%m%d}_{band}", "SR_B1 SR_B2 SR_B3 SR_B4 QA_PIXEL", 5440, 5896),
         ("{band} {day}", "blue green red nir SCL", 4, 9),
+        ("HLS.S30.{day:%Y%j}T100031.{band}", "B02 B03 B04 B08 Fmask", 64, 66),
         ("{number}_{band}", "B2 B3 B4 B8 SCL", 4, 9),
     ],
 )

@@ -22,6 +22,7 @@ from rasterio.windows import Window
 
 from rsgeo.core.errors import InputError
 from rsgeo.core.grid import thinned_shape
+from rsgeo.core.textfile import check_name
 from rsgeo.scene.io.headers import needs_rectifying, read_header
 from rsgeo.scene.io.occupancy import Occupancy, find_occupancy
 from rsgeo.scene.locations import absolute, local_file, public_path
@@ -108,10 +109,7 @@ class RasterFile(GdalRaster):
         if file and not file.exists():
             raise InputError(f"There is no file {file}. Check the path.")
         self.location, self.remote = absolute(str(location)), file is None
-        if (shown := os.fsencode(self.location).decode(errors="backslashreplace")) != self.location:
-            raise InputError(
-                f"The path {shown} is not in UTF-8, which GDAL needs. Rename the file or its folder."
-            )
+        check_name(self.location)
         # Part of the handle's key, so that a file opened again after an edit is read afresh.
         self._opening = uuid.uuid4().hex
         with self.dataset() as dataset:

@@ -46,6 +46,6 @@ def _without_stamp(name: str) -> tuple[str, str]:
     """The part of a band's name that tells its image, and the rest."""
     stamp = next((match for match in _STAMP.finditer(name) if date_in(match[0])), None)
     if stamp is None:
-        return "", name
+        return str(date_in(name) or ""), name
     start = 0 if sensor_in(name[: stamp.start()]) and not names_a_band(name[: stamp.end()]) else stamp.start()
     return name[start : stamp.end()].rstrip("_"), (name[:start] + name[stamp.end() :]).strip("_-. ")
