@@ -5,18 +5,15 @@ from rsgeo.products.maps import MapWriter
 from rsgeo.products.overrides import burn_overrides
 from rsgeo.products.paths import MapPaths, check_outputs
 from rsgeo.products.previous import read_run
-from rsgeo.products.reader import MapFile, read_map
 from rsgeo.products.view import View
 
 __all__ = [
     "ClassArea",
-    "MapFile",
     "MapPaths",
     "MapWriter",
     "View",
     "burn_overrides",
     "check_min_area",
     "check_outputs",
-    "read_map",
     "read_run",
 ]

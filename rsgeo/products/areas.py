@@ -12,8 +12,7 @@ from rasterio.windows import Window
 from rsgeo.core.errors import InputError
 from rsgeo.core.grid import Grid
 from rsgeo.core.legend import Legend, grouped, nodata_of
-from rsgeo.core.mapfile import open_raster, read_map
-from rsgeo.core.plane import STRIP_PIXELS
+from rsgeo.core.mapfile import open_raster, read_map, strips
 
 KNOT_SPACING_M = 10_000
 MOST_KNOTS = 129
@@ -106,13 +105,9 @@ def class_areas(strips: Iterable[tuple[int, np.ndarray]], ground: Ground, legend
 def read_areas(path: Path) -> list[ClassArea]:
     """The areas of a map that rsgeo wrote."""
     file = read_map(path)
-    height, rows = file.grid.height, max(1, STRIP_PIXELS // file.grid.width)
     with open_raster(path) as codes:
-        strips = (
-            (top, codes.read(1, window=((top, top + rows), (0, codes.width))))
-            for top in range(0, height, rows)
-        )
-        return class_areas(strips, Ground(file.grid), file.legend)
+        rows = ((window.row_off, codes.read(1, window=window)) for window in strips(file.grid))
+        return class_areas(rows, Ground(file.grid), file.legend)
 
 
 def tallied_areas(tally: np.ndarray, ground: Ground, legend: Legend) -> list[ClassArea]:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import geopandas as gpd
 import numpy as np
-from rasterio.windows import Window
 
 from rsgeo.core.grid import Grid
-from rsgeo.products.overlay import NO_CLASS, Overlay
+from rsgeo.core.legend import NO_CLASS
 from rsgeo.vectors import in_pixels
+from rsgeo.vectors.overlay import Overlay
 
 
 def burn_overrides(
@@ -26,7 +26,7 @@ def burn_overrides(
     if overrides is None or overrides.empty:
         return np.zeros(classes.shape, bool)
     overlay = Overlay(in_pixels(overrides.geometry, grid))
-    rows = overlay.burn(Window(0, 0, grid.width, grid.height))
+    rows = overlay.burn(grid.window)
     covered = rows != NO_CLASS
     classes[covered] = np.take(codes, overrides["index"].to_numpy(int))[rows[covered]]
     confidence[covered] = 100

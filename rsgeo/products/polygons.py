@@ -52,8 +52,10 @@ def class_layer(classes: Plane, confidence: Plane, legend: Legend, *, smooth: bo
         # Sieving alone saves about half of the vertices.
         cell = math.ceil(cell * math.sqrt(excess) or math.sqrt(excess / 2))
         codes, percent = _coarsen(classes, confidence, cell)
-        sieve(codes, percent, SMALLEST_PATCH)
-        generalised = f"patches under {SMALLEST_PATCH * cell**2:,} pixels are merged into their neighbours"
+        sieve(codes, percent, SMALLEST_PATCH, thorough=False)
+        generalised = (
+            f"most patches under {SMALLEST_PATCH * cell**2:,} pixels join their neighbours"
+        )
         if cell > 1:
             generalised = f"outlines follow cells of {cell} x {cell} pixels, and {generalised}"
     with codes.open() as source:

@@ -11,7 +11,7 @@ import numpy as np
 from rsgeo.core.errors import InputError
 from rsgeo.core.grid import Grid
 from rsgeo.core.legend import Legend, nodata_of
-from rsgeo.core.plane import STRIP_PIXELS
+from rsgeo.core.mapfile import strips
 from rsgeo.core.tags import hex_colour
 from rsgeo.products.areas import ClassArea, Ground, area_unit, class_areas
 from rsgeo.products.geotiff import CONFIDENCE_NODATA
@@ -127,8 +127,7 @@ class View:
         )
 
     def _strips(self, values: np.ndarray) -> list[tuple[int, np.ndarray]]:
-        rows = max(1, STRIP_PIXELS // self.grid.width)
-        return [(top, values[top : top + rows]) for top in range(0, self.grid.height, rows)]
+        return [(window.row_off, values[window.toslices()]) for window in strips(self.grid)]
 
     def _overview(self) -> Overview:
         overview = Overview(self.grid, np.uint16(self.nodata))

@@ -12,7 +12,7 @@ import pyogrio
 
 from rsgeo.core.errors import InputError, in_python_terms
 from rsgeo.core.grid import Grid
-from rsgeo.core.mapfile import read_map
+from rsgeo.core.mapfile import MapFile, maps_in, read_map
 from rsgeo.core.spreadsheet import write_csv
 from rsgeo.core.staging import staged
 from rsgeo.products.geopackage import unique_name, write_layer
@@ -45,12 +45,7 @@ def zones(
     if package:
         check_geopackage_path(package)
     objects = _objects_file(map)
-    is_folder = isinstance(map, str | Path) and Path(map).expanduser().is_dir()
-    maps = (
-        []
-        if objects
-        else [*(read_map(path) for path in (sorted(Path(map).glob("*.classes.tif")) if is_folder else [map]))]
-    )
+    maps = [] if objects else _read_maps(map)
     table, name, inputs = _read_zones(zones, [file.grid for file in maps])
     inputs += [objects] if objects else [path for file in maps for path in file.files]
     with staged([path for path in (package, sheet) if path], overwrite=overwrite, inputs=inputs) as drafts:
@@ -71,6 +66,11 @@ def zones(
             write_layer(drafts[0], "zones", table, f"The classes of {Path(map).name} by zone.", style)
             keep_edits(package, "zones")
     return table
+
+
+def _read_maps(map: Any) -> list[MapFile]:
+    is_folder = isinstance(map, str | Path) and Path(map).expanduser().is_dir()
+    return [read_map(path) for path in (maps_in(Path(map).expanduser()) if is_folder else [map])]
 
 
 def _objects_file(map: Any) -> Path | None:

@@ -19,7 +19,8 @@ def write(source, output, side, smooth=""):
 
     import numpy as np
 
-    from rsgeo.products import MapPaths, MapWriter, read_map
+    from rsgeo import read_map
+    from rsgeo.products import MapPaths, MapWriter
     from tests.products.mapmaking import read
 
     file = read_map(source)

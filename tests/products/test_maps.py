@@ -12,10 +12,10 @@ import shapely
 from PIL import Image
 from rasterio.windows import Window
 
-from rsgeo import OutputError, RsgeoError, assess, sample
+from rsgeo import OutputError, RsgeoError, assess, read_map, sample
 from rsgeo.core import databases
 from rsgeo.core.legend import LandClass
-from rsgeo.products import MapPaths, MapWriter, read_map, read_run
+from rsgeo.products import MapPaths, MapWriter, read_run
 from tests.products.mapmaking import (
     LEGEND,
     PLACES,
