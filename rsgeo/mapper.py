@@ -1,5 +1,6 @@
 """`Mapper` and `map_scene`: from scenes and labels to maps."""
 
+from dataclasses import replace
 from html import escape
 from numbers import Integral
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any, Self
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 from affine import Affine
 from rasterio.windows import Window
 
@@ -15,10 +17,11 @@ from rsgeo.core.errors import InputError, in_python_terms
 from rsgeo.core.grid import Grid, overlap, thinned_shape
 from rsgeo.core.legend import Legend, nodata_of
 from rsgeo.features.extents import Extent
+from rsgeo.features.signatures import signatures
 from rsgeo.job import Job, label_inputs
 from rsgeo.objects import ObjectFinder
 from rsgeo.options import Options
-from rsgeo.products import View, burn_overrides
+from rsgeo.products import View, burn_overrides, check_min_area
 from rsgeo.products.geotiff import CONFIDENCE_NODATA
 from rsgeo.products.results import MapResult
 from rsgeo.rerun import with_earlier_settings
@@ -89,6 +92,19 @@ class Mapper:
     def legend(self) -> Legend:
         """The classes of the map."""
         return self._job.solution.labels.legend
+
+    @property
+    @in_python_terms
+    def shots(self) -> gpd.GeoDataFrame:
+        """The labels, with whether each is `used`, and a `note` if it is not or looks like another class."""
+        solution = self._job.solution
+        table, notes = solution.labels.table, pd.Series(solution.notes, dtype=object)
+        return table.assign(used=solution.used, note=table["note"].where(table["note"].notna(), notes))
+
+    @in_python_terms
+    def signatures(self, *, scene: int = 0) -> pd.DataFrame:
+        """The quartiles `low`, `median` and `high` of each `band` under the labels of each `class`."""
+        return signatures(self._job.fitter.sites[self._extent(scene).site], self._job.solution.labels)
 
     @in_python_terms
     def fit(self, labels: Any = None, classes: Any = None) -> Self:
@@ -177,12 +193,28 @@ class Mapper:
         self._objects.prepare(self._unfitted_extent(scene), _checked(window))
 
     @in_python_terms
-    def write(self, output: str | Path | None = None, overwrite: bool = False) -> MapResult:
+    def write(
+        self,
+        output: str | Path | None = None,
+        overwrite: bool = False,
+        *,
+        min_area: float | None = None,
+        smooth: bool | None = None,
+    ) -> MapResult:
         """Write each map's GeoTIFFs, GeoPackage, picture and classifier.
 
         `output` is the map's file, or a folder for several. By default a map goes beside its scene.
+        `min_area` and `smooth` stand in for the options of those names, for this call.
         """
-        return write_maps(self._job, output, overwrite)
+        job, options = self._job, self._job.options
+        for extent in job.extents:
+            check_min_area(extent.grid, min_area)
+        given: dict[str, Any] = {"min_area": min_area, "smooth": smooth}
+        job.options = replace(options, **{name: value for name, value in given.items() if value is not None})
+        try:
+            return write_maps(job, output, overwrite)
+        finally:
+            job.options = options
 
     @in_python_terms
     def classifier(self, scene: int = 0) -> Classifier:

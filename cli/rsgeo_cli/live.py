@@ -1,196 +1,116 @@
 """`rsgeo live`: one long-lived Mapper behind JSON lines on standard input and output, for the QGIS dock.
 
-The first line out is `{"protocol": 1}`. A request has an `id` and an `ask`, which names a method of `Engine`.
-Its reply repeats both, with a `result` or an `error`. Meanwhile come `{"progress": [step, done, total]}`.
+The first line out is `{"protocol": 2}`. A request has an `id`, an `ask`, which names a method of `Answers`,
+that method's `arguments`, and the `state` of the work. Its reply repeats the first two, with a `result` or an
+`error`. Meanwhile come `{"progress": [step, done, total]}` and `{"warnings": [stage, texts]}`, which replace
+the earlier warnings of that stage. `{"ask": ask, "cancel": true}` withdraws a request, and gets no reply.
 
-Every request holds all that it depends on: `scene`, `options`, `classes` and `labels`. So a newer request
-replaces a waiting one of its kind, and a new process needs only the last requests to carry on.
+The state is whole each time. So a newer request replaces a waiting one of its kind, and a new process needs
+only the last requests to carry on.
 """
 
-import base64
 import json
-import math
+import logging
 import os
 import signal
 import sys
 import threading
-import zlib
-from collections.abc import Iterable
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, TextIO
 
 import click
 
 import rsgeo
 from rsgeo import progress
-from rsgeo.core.legend import name_key
 from rsgeo.core.redact import redact
+from rsgeo_cli.inbox import Inbox, Interrupted, Request
 
-PROTOCOL = 1
-ASKS = ("legend", "write", "suggest", "view")
+PROTOCOL = 2
+ASKS = (
+    *("legend", "outline", "exact", "patch", "write", "sample", "suggest", "view"),
+    *("assess", "signatures", "encode", "objects", "refine"),
+)
 """In the order in which they are answered."""
-EXACT_PIXELS, OVERVIEW_PIXELS = 2_000_000, 1_000_000
-"""A window larger than the first is shown as an overview of at most the second."""
-MAX_CLASSES = 255
-
-Request = dict[str, Any]
+PATIENT = ("view", "encode", "refine")
+"""These make way for more urgent requests."""
 
 
-class Interrupted(BaseException):
-    """Leaves a slow view for a more urgent request."""
-
-
-class Inbox:
-    """The newest unanswered request of each kind."""
-
-    def __init__(self) -> None:
-        self._waiting: dict[str, Request] = {}
-        self._changed = threading.Condition()
-
-    def fill(self, lines: Iterable[str]) -> None:
-        for line in lines:
-            try:
-                request = json.loads(line)
-                ASKS.index(request["ask"])
-            except ValueError, KeyError, TypeError:
-                click.echo(f"Warning: a request is a JSON object that asks one of {ASKS}.", err=True)
-                continue
-            with self._changed:
-                self._waiting[request["ask"]] = request
-                self._changed.notify()
-
-    def take(self) -> Request:
-        with self._changed:
-            while not self._waiting:
-                self._changed.wait(0.5)  # a signal may reach another thread, and then cannot end the wait
-            return self._waiting.pop(min(self._waiting, key=ASKS.index))
-
-    def give_way(self, view: Request) -> None:
-        """Interrupt a view, unless all that waits is the same place again. It goes back in the queue."""
-        with self._changed:
-            if any(other.get("bounds") != view["bounds"] for other in self._waiting.values()):
-                self._waiting.setdefault("view", view)
-                raise Interrupted
-
-
-class Engine:
-    """Answers requests, and repeats only the work whose inputs have changed."""
+class Engine(logging.Handler):
+    """Answers requests, repeats only the work whose inputs have changed, and gathers warnings."""
 
     def __init__(self, replies: TextIO) -> None:
-        self.inbox = Inbox()
+        super().__init__(logging.WARNING)
+        self.inbox = Inbox(ASKS)
         self._replies = replies
-        self._opened: tuple[Any, ...] = ()
-        self._fitted: tuple[Any, ...] = ()
+        self._opened: object = None
+        self._fitted: object = None
+        self._warnings: list[str] = []
 
     def serve(self) -> None:
         self._send(protocol=PROTOCOL)
+        from rsgeo_cli.answers import Answers
+
+        answers = Answers(self._open, self._fit)
         while True:
             request = self.inbox.take()
-            heading = {"id": request.get("id"), "ask": request["ask"]}
+            ask, heading = request["ask"], {"id": request.get("id"), "ask": request["ask"]}
+            answers.crs = self.inbox.state["crs"]
             try:
-                with progress.listening(self._report):
-                    self._send(**heading, result=getattr(self, request["ask"])(request))
+                with (
+                    suppress(Interrupted),
+                    self._stage(ask),
+                    progress.listening(partial(self._watch, request)),
+                ):
+                    self._send(**heading, result=getattr(answers, ask)(**request.get("arguments", {})))
             except rsgeo.RsgeoError as error:
                 self._send(**heading, error=str(error))
-            except Interrupted:
-                pass
 
-    def _send(self, **message: Any) -> None:
-        self._replies.write(json.dumps(message, default=str) + "\n")
-        self._replies.flush()
+    def emit(self, record: logging.LogRecord) -> None:
+        self._warnings.append(redact(record.getMessage()))
+
+    def _open(self) -> rsgeo.Mapper:
+        source = self.inbox.state["scene"], self.inbox.state["options"]
+        if source != self._opened:
+            with self._stage("image"):
+                self._mapper = rsgeo.Mapper(source[0], **source[1])
+            self._opened, self._fitted = source, None
+        return self._mapper
+
+    def _fit(self) -> rsgeo.Mapper:
+        """`classes` and `labels` name files, and `revision` changes with their contents."""
+        mapper, state = self._open(), self.inbox.state
+        if state != self._fitted:
+            self._fitted = None
+            with self._stage("labels"):
+                mapper.fit(state["labels"], state["classes"])
+            self._fitted = state
+        return mapper
+
+    @contextmanager
+    def _stage(self, stage: str) -> Iterator[None]:
+        """Work that is not interrupted, and whose warnings are sent together."""
+        outer, self._warnings = self._warnings, []
+        try:
+            with progress.listening(self._report):
+                yield
+        finally:
+            if self._warnings or stage not in PATIENT:  # those repeat, and may warn only the first time
+                self._send(warnings=[stage, self._warnings])
+            self._warnings = outer
+
+    def _watch(self, request: Request, step: str, done: int, total: int) -> None:
+        self._report(step, done, total)
+        if done < total:
+            self.inbox.give_way(request, request["ask"] in PATIENT)
 
     def _report(self, step: str, done: int, total: int) -> None:
         self._send(progress=[redact(step), done, total])
 
-    def _fit(self, request: Request) -> rsgeo.Mapper:
-        import geopandas as gpd
-
-        source = request["scene"], request["options"]
-        classes, labels = request["classes"] or None, request["labels"]
-        if source != self._opened:
-            self._mapper = rsgeo.Mapper(request["scene"], classes, **request["options"])
-            self._opened, self._fitted = source, ()
-        if (classes, labels) != self._fitted:
-            self._fitted = ()
-            rows = labels["features"]
-            self._mapper.fit(gpd.GeoDataFrame.from_features(rows, labels["crs"]) if rows else None, classes)
-            self._fitted = classes, labels
-        return self._mapper
-
-    def legend(self, request: Request) -> list[dict[str, Any]]:
-        """The `classes` with their codes and colours filled in, or else those of the saved classifier."""
-        from rsgeo.labels import read_classes
-
-        legend = read_classes(request["classes"]) if request["classes"] else self._fit(request).legend
-        if len(legend) > MAX_CLASSES:
-            raise rsgeo.InputError(f"Live mapping takes {MAX_CLASSES} classes at most. Use “Map land cover”.")
-        if any(name_key(entry.name) == "skip" for entry in legend):
-            raise rsgeo.InputError("“skip” marks the places that were skipped. Give the class another name.")
-        return [
-            {"name": c.name, "code": c.code, "colour": "#" + bytes(c.colour).hex(), "texts": c.descriptions}
-            for c in legend
-        ]
-
-    def view(self, request: Request) -> dict[str, Any] | None:
-        """The map within `bounds`, a byte a pixel: its class's place in `codes` or 255, and confidence."""
-        import numpy as np
-
-        mapper = self._fit(request)
-        window = _window(mapper.grid, request["bounds"], request["crs"])
-        if window is None:
-            return None
-
-        pixels = window.width * window.height
-        step = 1 if pixels <= EXACT_PIXELS else math.ceil(math.sqrt(pixels / OVERVIEW_PIXELS))
-
-        def report(stage: str, done: int, total: int) -> None:
-            self._report(stage, done, total)
-            if done < total:
-                self.inbox.give_way(request)
-
-        with progress.listening(report):
-            view = mapper.predict(window, step)
-        codes = [entry.code for entry in view.legend]
-        places = np.full(2**16, 255, np.uint8)
-        places[codes] = range(len(codes))
-        return {
-            "crs": view.grid.crs and view.grid.crs.to_wkt(),
-            "transform": view.grid.transform[:6],
-            "size": [view.grid.width, view.grid.height],
-            "codes": codes,
-            "classes": _packed(places[view.classes].tobytes()),
-            "confidence": _packed(view.confidence.tobytes()),
-        }
-
-    def suggest(self, request: Request) -> dict[str, Any] | None:
-        """The place most worth labelling, in `crs`, and its two likeliest classes."""
-        places = self._fit(request).suggest(1)
-        if places.empty:
-            return None
-        place = (places.to_crs(request["crs"]) if places.crs and request["crs"] else places).iloc[0]
-        return {"x": place.geometry.x, "y": place.geometry.y, "classes": [place["first"], place["second"]]}
-
-    def write(self, request: Request) -> dict[str, Any]:
-        """Write the whole map to `output`, and return what `rsgeo map --json` prints."""
-        from rsgeo_cli.map import summary
-
-        return summary(self._fit(request).write(request["output"]))
-
-
-def _window(grid: Any, bounds: list[float], crs: str | None) -> Any:
-    """The pixels of a grid that cover a rectangle, or None if it misses them all."""
-    import numpy as np
-    from rasterio.warp import transform_bounds
-    from rasterio.windows import Window
-
-    left, bottom, right, top = transform_bounds(crs, grid.crs, *bounds) if crs and grid.crs else bounds
-    corners = ~grid.transform @ (np.array([left, right, right, left]), np.array([top, top, bottom, bottom]))
-    first = np.floor(np.min(corners, axis=1)).clip(0, (grid.width, grid.height))
-    last = np.ceil(np.max(corners, axis=1)).clip(0, (grid.width, grid.height))
-    return Window(*map(int, first), *map(int, last - first)) if (last > first).all() else None
-
-
-def _packed(pixels: bytes) -> str:
-    return base64.b64encode(zlib.compress(pixels, 1)).decode()
+    def _send(self, **message: Any) -> None:
+        self._replies.write(json.dumps(message, default=str) + "\n")
+        self._replies.flush()
 
 
 @click.command(hidden=True)
@@ -202,6 +122,7 @@ def command() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(sys.stderr.fileno(), 1)
     engine = Engine(replies)
+    logging.getLogger("rsgeo").addHandler(engine)
 
     def listen() -> None:
         try:

@@ -15,10 +15,12 @@ import rasterio
 import shapely
 from PIL import Image
 
+import rsgeo
 from tests.qgis_plugin.harness import ENGINE, Desktop
 
 LAKE, WOOD, TOWN = (20, 200), (165, 32), (120, 64)
 MORE_LAKE = [(10, 170), (40, 180), (30, 212), (55, 205)]
+STRAY = (30, 195)
 SHORE = [(26, column) for column in range(2, 30, 2)]
 """Rows and columns of the test scene."""
 
@@ -60,10 +62,10 @@ def wait_for_exit(pid):
 
 
 def assert_finish_equals_the_command_line(desktop, image, *options):
-    desktop.click_widget(name="finish")
+    desktop.click_widget(name="finish.finish")
     assert desktop.settle()["message"].startswith("Wrote")
     ours, theirs = image.with_suffix(".classes.tif"), image.with_name("cli.tif")
-    labels = ["--labels", image.with_suffix(".labels.gpkg"), "--classes", ours]
+    labels = ["--labels", image.with_suffix(".labels.gpkg")]  # which carry the class list
     subprocess.run([ENGINE, "map", image, *options, *labels, "-o", theirs], check=True)
     for ending in (".tif", ".confidence.tif"):
         with rasterio.open(ours.with_suffix(ending)) as a, rasterio.open(theirs.with_suffix(ending)) as b:
@@ -116,7 +118,10 @@ def test_label_undo_kill_reopen_and_finish(desktop, image, tmp_path):
     assert [layer["name"] for layer in desktop.layers()] == ["label points", "label areas", "image"]
 
     assert_finish_equals_the_command_line(desktop, image)
-    assert [layer["name"] for layer in desktop.layers()][:2] == ["confidence", "classes"]
+    assert [layer["name"] for layer in desktop.layers()][:2] == [
+        f"{image.stem}.classes polygons",
+        f"{image.stem}.classes areas",
+    ]
     assert "torch" not in desktop.modules()
 
     # The saved classifier starts new work with no names and no labels.
@@ -172,6 +177,151 @@ def test_next_classes_overrides_and_qgis_edits_on_a_turned_canvas(desktop, image
     assert_finish_equals_the_command_line(desktop, image)
 
 
+def test_from_names_to_a_grouped_map_with_areas_and_an_accuracy_report(desktop, image):
+    start(desktop, image, "water\nland\n  forest\n  town\nfield")
+    label(desktop, "1", LAKE, *MORE_LAKE)
+    label(desktop, "2", WOOD, (10, 10))
+    label(desktop, "3", TOWN, (110, 50))
+    desktop.double_click_class(row=3, column=3)
+    desktop.type_text(text="land\n")
+    assert desktop.settle()["groups"] == {"water": None, "forest": "land", "town": "land", "field": "land"}
+    desktop.click_widget(name="check.draw")
+    assert desktop.settle()["message"].startswith("Finish the map first")
+
+    desktop.click_widget(name="finish.finish")
+    assert str(image.parent) in desktop.settle()["message"]
+    output = image.with_suffix(".classes.tif")
+    rough = gpd.read_file(output.with_suffix(".gpkg"), layer="classes")
+    desktop.click_widget(name="finish.min_area")
+    desktop.keys(names="ctrl+a")
+    desktop.type_text(text="90000\t")
+    desktop.click_widget(name="finish.smooth")
+    desktop.click_widget(name="finish.finish")
+    desktop.settle()
+    patches = gpd.read_file(output.with_suffix(".gpkg"), layer="classes")
+    assert rough["area_m2"].min() < 90_000 <= patches["area_m2"].min() and set(patches["name"]) == {
+        "water",
+        "land",
+    }
+    assert np.diff(shapely.get_coordinates(patches.geometry), axis=0).all(axis=1).mean() > 0.5  # no steps
+    shown = {layer["name"].removeprefix(output.stem): layer for layer in desktop.layers() if layer["group"]}
+    assert list(shown) == [" polygons", " areas", " confidence", ""] and not list(image.parent.glob("* (2)*"))
+    assert (shown[" polygons"]["features"], shown[" areas"]["features"]) == (len(patches), 2)
+
+    desktop.click_widget(name="check.size")
+    desktop.keys(names="ctrl+a")
+    desktop.type_text(text="22\t")
+    desktop.click_widget(name="check.draw")
+    before = desktop.settle()
+    assert before["message"].startswith("Point 1 of 22")
+    assert not any(layer["visible"] for layer in desktop.layers() if layer["group"])
+    sample = gpd.read_file(output.with_suffix(".sample.gpkg"))
+    with rasterio.open(output) as raster:
+        keys = [str(code) for (code,) in raster.sample(shapely.get_coordinates(sample.geometry))]
+    assert before["centre"] == pytest.approx([sample.geometry.x[0], sample.geometry.y[0]])
+    desktop.keys(names=" ".join(["x", "x", "BackSpace", *keys[1:5], "Escape"]))
+    assert desktop.settle()["estimate"].startswith("No estimate from 5 answers")
+    desktop.click_widget(name="check.resume")
+    desktop.keys(names=" ".join(keys[5:]))
+    state, report = desktop.settle(), output.with_suffix(".sample.html")
+    expected = rsgeo.assess(output, output.with_suffix(".sample.gpkg"))
+    figure = f"{expected.overall_accuracy:.1f} ± {expected.overall_accuracy_margin:.1f}"
+    assert expected.counts.trace() == 21 and figure in state["estimate"] and figure in report.read_text()
+    assert str(report) in state["message"] and state["counts"] == before["counts"] and len(saved(image)) == 9
+
+    # A map that the dock did not write is never replaced.
+    output.write_bytes(theirs := output.read_bytes() + b"\0")
+    desktop.click_widget(name="finish.finish")
+    assert "classes (2).tif" in desktop.settle()["message"] and output.read_bytes() == theirs
+
+
+def test_drawing_relabelling_merging_and_renaming(desktop, image):
+    start(desktop, image, "water\nforest\ntown\nfield")
+    label(desktop, "2", WOOD, (10, 10), (96, 215))
+    label(desktop, "3", TOWN, (110, 50), (122, 56))
+    label(desktop, "1", LAKE, *MORE_LAKE)
+    state = label(desktop, "2", STRAY)
+    assert len(state["doubts"]) == 1 and "water" in state["doubts"][0][2]
+    desktop.keys(names="p Escape")  # which clears the message, but not the warning
+    assert ["orange diamonds" in text for text in desktop.settle()["warnings"]] == [True]
+    desktop.point_at(pixel=STRAY)
+    desktop.keys(names="1 r")
+    state = desktop.settle()
+    assert (state["counts"]["water"], state["doubts"], state["warnings"]) == (6, [], [])
+
+    desktop.point_at(pixel=(48, 185))
+    desktop.keys(names="4 r")
+    assert desktop.settle()["counts"]["field"] == 1 and saved(image)["override"].sum() == 1
+    assert "water" not in classes_seen(desktop, [(48, 185), (8, 190)])
+    desktop.keys(names="ctrl+z")
+    assert classes_seen(desktop, [(48, 185), (8, 190)]) == {"water"}
+
+    # Backspace and Ctrl+Z take back corners, and the last corner snaps to a label.
+    desktop.snap_to_corners()
+    desktop.click(pixels=[(150, 20), (150, 45), (100, 100), (80, 120)])
+    desktop.keys(names="BackSpace ctrl+z")
+    desktop.click(pixels=[(WOOD[0] + 2, WOOD[1] + 1)])
+    desktop.keys(names="Return BackSpace")
+    labels = saved(image)
+    corners = shapely.get_coordinates(labels.geometry.iloc[-1])[:-1].tolist()
+    assert len(labels) == 13 and len(corners) == 3 and [*labels.geometry[0].coords[0]] in corners
+
+    desktop.keys(names="b")
+    desktop.drag(pixels=[(180, 100), (180, 160)])
+    desktop.keys(names="bracketright bracketright")
+    desktop.drag(pixels=[(165, 100), (165, 160)])
+    thin, thick = saved(image).area[-2:]
+    desktop.keys(names="e")
+    desktop.drag(pixels=[(155, 120), (172, 140)])
+    cut = saved(image).geometry.iloc[-1]
+    assert thick > 1.7 * thin and len(cut.geoms) == 2 and 0.6 < cut.area / thick < 0.75
+    desktop.keys(names="ctrl+z")
+    assert saved(image).area.iloc[-1] == thick
+
+    desktop.open_tab(name="spectra")
+    medians = {row["class"]: row["median"] for row in desktop.settle()["spectra"] if row["band"] == "red"}
+    assert len(medians) == 4 and medians["town"] > medians["forest"]
+
+    # A merge reaches labels that a filter hides, and can be undone.
+    points, before = desktop.layers()[0]["id"], list(saved(image)["class"])
+    desktop.set_filter(layer=points, expression="class = 'water'")
+    desktop.keys(names="2")
+    desktop.click_widget(name="merge")
+    desktop.keys(names="End Return")
+    assert list(desktop.settle()["counts"]) == ["water", "town", "field"]
+    assert list(saved(image)["class"]) == [name.replace("forest", "field") for name in before]
+    desktop.keys(names="ctrl+z")
+    assert list(saved(image)["class"]) == before
+    desktop.set_filter(layer=points, expression="")
+
+    # On the first page, one class is renamed, and others that have labels are left out.
+    colour = state["colours"]["water"]
+    desktop.click_widget(name="stop")
+    desktop.click_widget(name="names")
+    desktop.keys(names="ctrl+a")
+    desktop.type_text(text=f"lake | 1 | {colour}\nroad\nforest")
+    desktop.click_widget(name="start")
+    state = desktop.settle()
+    assert state["counts"] == {"lake": 6, "road": 0, "forest": 3, "town": 3, "field": 3}
+    assert any("'town'" in text for text in state["warnings"])
+
+
+def test_a_project_and_labels_of_the_first_release(desktop, tmp_path):
+    stored = Path(__file__).parents[1] / "stored"
+    folder = shutil.copytree(stored / "live1", tmp_path / "old")
+    image = Path(shutil.copy(stored / "format1" / "scene.tif", folder))
+    result = rsgeo.map_scene(image, labels=image.with_suffix(".labels.gpkg"), output=tmp_path / "map.tif")
+    assert [(c.name, c.code) for c in result.legend] == [("water", 512), ("forest", 311), ("urban area", 111)]
+
+    desktop.open_project(path=folder / "project.qgs")
+    assert desktop.settle()["counts"] == {"water": 1, "forest": 1, "urban area": 2}
+    desktop.open_dock(image=desktop.layers()[-1]["id"])
+    desktop.click_widget(name="brush")
+    assert label(desktop, "1", (10, 85))["counts"]["water"] == 2
+    assert {"outline", "rejected"} <= set(desktop.layers()[0]["widgets"])
+    assert classes_seen(desktop, [(45, 90)]) == {"water"}
+
+
 def test_labels_and_classes_outlive_a_crash_of_qgis(qgis_process, desktop, image):
     doomed = Desktop(qgis_process)
     start(doomed, image, "water | 7 | #0000aa\nforest")
@@ -224,16 +374,17 @@ def test_refusals_lose_nothing(desktop, image, tmp_path):
         assert message in desktop.settle()["message"]
 
 
+@pytest.mark.slow
 def test_quick_requests_are_merged_and_the_engine_ends_with_its_input(scene):
     with rasterio.open(scene) as raster:
-        request = {"scene": [str(scene)], "options": {}, "classes": ["water", "forest"], "ask": "view"}
-        request |= {"labels": {"features": []}, "crs": raster.crs.to_wkt(), "bounds": raster.bounds}
+        state = {"scene": [str(scene)], "options": {}, "classes": ["water", "forest"], "labels": None}
+        request = {"ask": "view", "state": {**state, "crs": None}, "arguments": {"bounds": raster.bounds}}
     with subprocess.Popen(
         [ENGINE, "live"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as engine:
         lines = ["not JSON", *(json.dumps({**request, "id": number}) for number in range(50))]
         print(*lines, sep="\n", file=engine.stdin, flush=True)
-        assert json.loads(engine.stdout.readline()) == {"protocol": 1}
+        assert json.loads(engine.stdout.readline()) == {"protocol": 2}
         replies = []
         while not replies or replies[-1]["id"] < 49:
             if "id" in (reply := json.loads(engine.stdout.readline())):

@@ -12,7 +12,7 @@ from qgis.PyQt.QtCore import QObject, QProcess, QProcessEnvironment, QTimer, pyq
 from .. import child
 from ..environment import child_environment
 
-PROTOCOL = 1
+PROTOCOL = 2
 RESTARTS = 2
 """How often in a row the engine may die without an answer before the user is told."""
 
@@ -21,9 +21,11 @@ class Connection(QObject):
     """The newest request of each kind is kept until it is answered, and a new engine is sent them again."""
 
     answered = pyqtSignal(str, object)
-    failed = pyqtSignal(str)
+    failed = pyqtSignal(str, str)
+    """What was asked, which is empty if the engine itself failed, and the reason."""
     restarted = pyqtSignal()
-    warned = pyqtSignal(str)
+    warned = pyqtSignal(str, list)
+    """A stage of the work, and the warnings that now hold for it."""
     progressed = pyqtSignal(str, int, int)
 
     def __init__(self, command: str) -> None:
@@ -36,11 +38,16 @@ class Connection(QObject):
         self._last_message = ""
 
     def ask(self, ask: str, **request: Any) -> None:
+        self.pending.pop(ask, None)  # so that a new engine gets the newest request last
         self.pending[ask] = {"id": next(self._numbers), "ask": ask, **request}
         if self.process is None:
             self._start()
         else:
             self._write(self.pending[ask])
+
+    def cancel(self, ask: str) -> None:
+        if self.pending.pop(ask, None):
+            self._write({"ask": ask, "cancel": True})
 
     def close(self) -> None:
         """Let the engine go. It exits when its input closes, as it does if QGIS crashes."""
@@ -79,6 +86,8 @@ class Connection(QObject):
                 self._give_up(f"{self.command} is of another version than the plugin. Update the older one.")
             elif "progress" in reply:
                 self.progressed.emit(*reply["progress"])
+            elif "warnings" in reply:
+                self.warned.emit(*reply["warnings"])
             elif reply.get("ask") in self.pending:
                 self._deliver(reply)
 
@@ -89,7 +98,7 @@ class Connection(QObject):
             del self.pending[reply["ask"]]
         if "error" in reply:
             if is_newest:
-                self.failed.emit(reply["error"])
+                self.failed.emit(reply["ask"], reply["error"])
         elif is_newest or reply["ask"] == "view":  # during a run of clicks, the map keeps changing
             self.answered.emit(reply["ask"], reply["result"])
 
@@ -100,8 +109,6 @@ class Connection(QObject):
         for line in filter(None, (child.redact(line.decode(errors="replace").strip()) for line in lines)):
             self._last_message = line
             QgsMessageLog.logMessage(line, "rsgeo", notifyUser=False)
-            if line.startswith("Warning: "):
-                self.warned.emit(line.partition(" ")[2])
 
     def _note_error(self, error: QProcess.ProcessError) -> None:
         if error == QProcess.ProcessError.FailedToStart:
@@ -124,4 +131,4 @@ class Connection(QObject):
     def _give_up(self, message: str) -> None:
         self._deaths = 0
         self.close()
-        self.failed.emit(message)
+        self.failed.emit("", message)

@@ -16,16 +16,17 @@ from qgis.core import (
     QgsTask,
 )
 from qgis.gui import QgsDockWidget
-from qgis.PyQt.QtCore import Qt, QTimer
+from qgis.PyQt.QtCore import QTimer
 from qgis.PyQt.QtWidgets import QProgressBar, QVBoxLayout, QWidget
 
-from .. import classnames, engine
+from .. import engine
 from ..rasters import Raster
 from ..vectors import wkt
 from .labels import Labels
-from .panel import plain_label
+from .notices import Notices
 from .session import Session
 from .start import ENTRY, StartPage
+from .widgets import plain_label
 
 FIELDS = {
     "--classes": "class list",
@@ -34,6 +35,10 @@ FIELDS = {
     "--layer": "“Extra layers”",
     "--stack": "“Other dates”",
     "--classifier": "“Classifier”",
+    "--min-area": "“Smallest patch”",
+    "--output": "the file's name",
+    "-o": "the file's name",
+    "-n": "the number of points",
 }
 PATIENCE = 400
 """Milliseconds of work before the progress bar shows, so that it does not flash at each label."""
@@ -46,9 +51,8 @@ class Dock(QgsDockWidget):
         self.canvas, self.project = iface.mapCanvas(), QgsProject.instance()
         self.session: Session | None = None
         self.page, self.message, self.bar = StartPage(self.project), plain_label(), QProgressBar()
-        self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.message.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self.message.setMinimumHeight(3 * self.fontMetrics().lineSpacing())
+        self.notices = Notices()
+        self.message.setMinimumHeight(4 * self.fontMetrics().lineSpacing())
         steady = self.bar.sizePolicy()
         steady.setRetainSizeWhenHidden(True)
         self.bar.setSizePolicy(steady)
@@ -58,6 +62,7 @@ class Dock(QgsDockWidget):
         self.setWidget(QWidget())
         self.column = QVBoxLayout(self.widget())
         self.column.addWidget(self.page, 1)
+        self.column.addWidget(self.notices)
         self.column.addWidget(self.message)
         self.column.addWidget(self.bar)
         self.page.start.clicked.connect(lambda: self.start())
@@ -83,6 +88,7 @@ class Dock(QgsDockWidget):
             self.session = None
             self.page.recall_classes()
         self.page.show()
+        self.notices.clear()
         self._say("")
         self._show_progress("", 0, 0)
 
@@ -91,8 +97,12 @@ class Dock(QgsDockWidget):
         page, command = self.page, str(engine.find_command())
         if (layer := page.image.currentLayer()) is None or not layer.isValid():
             raise QgsProcessingException("Add an image to the project first.")
-        lines = classnames.typed_lines(page.names.toPlainText())
-        options: dict[str, Any] = {"classifier": page.classifier.filePath().strip() or None}
+        lines, before = page.class_lines(), page.before.currentLayer()
+        if before is layer:
+            raise QgsProcessingException("“Change since” takes another image, of an earlier date.")
+        options: dict[str, Any] = (
+            {"change": True} if before else {"classifier": page.classifier.filePath().strip() or None}
+        )
         if not lines and not options["classifier"]:
             raise QgsProcessingException("Type the names of the classes, or choose a saved classifier.")
         if bands := page.bands.text().strip():
@@ -104,7 +114,10 @@ class Dock(QgsDockWidget):
             extent = self.canvas.mapSettings().mapToLayerCoordinates(layer, self.canvas.extent())
         scenes, layers = (
             [Raster(each, self.project.transformContext()) for each in chosen]
-            for chosen in ([layer, *page.ticked(page.dates)], page.ticked(page.layers))
+            for chosen in (
+                [layer, *([before] if before else page.ticked(page.dates))],
+                page.ticked(page.layers),
+            )
         )
         if scenes[0].is_web:
             scenes[0].extent = scenes[0].extent.intersect(extent)
@@ -115,8 +128,12 @@ class Dock(QgsDockWidget):
             feedback.progressChanged.connect(lambda _: task.isCanceled() and feedback.cancel())
             area = QgsReferencedRectangle(scenes[0].extent, scenes[0].crs)
             scene, layer = ([r.for_engine(feedback, area) for r in rasters] for rasters in (scenes, layers))
-            more = {"stack": len(scene) > 1, "layer": layer}
-            return {"scene": scene, "options": {**options, **more}, "crs": wkt(scenes[0].crs)}
+            more = {"stack": len(scene) > 1 and not before, "layer": layer}
+            return {
+                "scene": scene[::-1] if before else scene,
+                "options": {**options, **more},
+                "crs": wkt(scenes[0].crs),
+            }
 
         def finished(error: Exception | None, source: dict[str, Any] | None = None) -> None:
             page.setEnabled(True)
@@ -146,10 +163,11 @@ class Dock(QgsDockWidget):
             self.canvas, command, image, source, Labels(path, image.crs, self.project)
         )
         self._needed = {layer.id() for layer in (self.page.image.currentLayer(), *session.labels.layers)}
-        stem = re.sub(r"\.labels$", "", path.stem)
-        session.panel.output.setFilePath(str(path.with_name(f"{stem}.classes.tif")))
         session.panel.stop.clicked.connect(lambda: self._leave())
         session.said.connect(self._say)
+        session.engine.warned.connect(
+            lambda stage, texts: self.notices.replace(stage, [*map(_in_words, texts)])
+        )
         session.refused.connect(self._leave)
         session.working.connect(self._show_progress)
         self.page.hide()
@@ -171,8 +189,7 @@ class Dock(QgsDockWidget):
             self._leave()
 
     def _say(self, message: str) -> None:
-        message = message.replace("of the shots layer", "of the shots layer that Finish writes")
-        self.message.setText(engine.in_words(message, FIELDS))
+        self.message.setText(_in_words(message))
 
     def _show_progress(self, step: str, done: int, total: int) -> None:
         self.bar.setRange(0, max(total, 1))
@@ -183,3 +200,10 @@ class Dock(QgsDockWidget):
             self.bar.hide()
         elif not self._patience.isActive():
             self._patience.start()
+
+
+def _in_words(message: str) -> str:
+    """The engine's messages speak of options and files, and the user sees the dock."""
+    message = re.sub(r"See the note field of the shots layer", "Look for the orange diamonds", message)
+    message = re.sub(r"`(\w+)`", lambda name: f"--{name[1]}".replace("_", "-"), message)
+    return re.sub(r"(?<![^\s(])--([a-z][a-z-]*)", r"\1", engine.in_words(message, FIELDS))

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Callable, Mapping
+from typing import Callable, Dict
 
 from qgis.PyQt.QtCore import QEvent, QObject, Qt
 from qgis.PyQt.QtGui import QKeySequence
 
+Actions = Dict[str, Callable[[], object]]
+"""What each key does, by its name, such as `Ctrl+Z`."""
+
 
 class Keys(QObject):
-    """Filters a widget's key presses. `actions` gives what each key, such as `Ctrl+Z`, does just now."""
+    """Filters a widget's key presses. `actions` gives those that hold just now."""
 
-    def __init__(self, actions: Callable[[], Mapping[str, Callable[[], object]]]) -> None:
+    def __init__(self, actions: Callable[[], Actions]) -> None:
         super().__init__()
         self.actions = actions
 

@@ -1,20 +1,16 @@
-"""The labels and their class list: one GeoPackage table, written at each change, with undo."""
+"""The labels as two layers of the project. Each change is written at once, and can be undone."""
 
 from __future__ import annotations
 
-import json
-from collections import Counter
 from functools import partial
 from pathlib import Path
-from typing import Any, Callable, Dict, List, Mapping, Sequence
+from typing import Any, Callable, Mapping, Sequence
 
-from osgeo import gdal, ogr, osr
 from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsFeature,
     QgsFeatureRequest,
     QgsGeometry,
-    QgsJsonExporter,
     QgsProcessingException,
     QgsProject,
     QgsVectorLayer,
@@ -23,63 +19,16 @@ from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from .. import styles
 from ..project import layers_of
-from ..vectors import wkt
+from ..scratch import scratch_file
+from . import labelfile
+from .labelfile import COLUMNS, FIELD, TABLE, Legend
+from .symbols import style_labels
 
-TABLE, FIELD, SKIP = "labels", "class", "skip"
-FLAGS = ("override", "agreed")
-"""An override is burnt into the map. `agreed` says whether the map had foreseen an answer to “Next”."""
-KINDS = {"points": "Point", "areas": "Polygon"}
+KINDS = {"areas": "Polygon", "points": "Point"}
 """QGIS draws one kind of geometry a layer, so it shows the table as two."""
-TAG, VERSION = "RSGEO_LIVE", 1
 
-Legend = List[Dict[str, Any]]
 Step = Callable[[], Any]
 """Makes a change, and returns the step that takes it back."""
-
-
-def _table(path: Path, mode: int = 0) -> tuple[gdal.Dataset, ogr.Layer]:
-    try:
-        dataset = gdal.OpenEx(str(path), gdal.OF_VECTOR | mode, ["GPKG"])
-    except RuntimeError:  # GDAL raises or returns None, as other plugins have set it
-        dataset = None
-    if dataset is None:
-        raise QgsProcessingException(f"{path} cannot be opened as a GeoPackage to write labels in.")
-    table = dataset.GetLayerByName(TABLE)
-    if table is None or table.GetMetadataItem(TAG) is None:
-        raise QgsProcessingException(
-            f"{path.name} was not made by live mapping. Name a new file, and paste any labels into it."
-        )
-    return dataset, table
-
-
-def stored_legend(path: Path) -> Legend:
-    """The class list that a file of labels keeps, so that it outlives a project that was never saved."""
-    _dataset, table = _table(path)
-    try:
-        record = json.loads(table.GetMetadataItem(TAG))
-        if record["version"] == VERSION:
-            return record["classes"]
-    except (ValueError, KeyError, TypeError):
-        pass
-    raise QgsProcessingException(f"The class list in {path.name} is damaged, or from a newer plugin.")
-
-
-def _create(path: Path, crs: QgsCoordinateReferenceSystem) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # No stored count of rows: QGIS 3.44 leaves it too low here, and readers that trust it stop early.
-        dataset = ogr.GetDriverByName("GPKG").CreateDataSource(str(path), ["ADD_GPKG_OGR_CONTENTS=NO"])
-    except (OSError, RuntimeError):
-        dataset = None
-    if dataset is None:
-        raise QgsProcessingException(f"{path} cannot be written. Choose another folder for the labels.")
-    table = dataset.CreateLayer(TABLE, osr.SpatialReference(wkt(crs)) if crs.isValid() else None)
-    table.CreateField(ogr.FieldDefn(FIELD, ogr.OFTString))
-    for name in FLAGS:
-        flag = ogr.FieldDefn(name, ogr.OFTInteger)
-        flag.SetSubType(ogr.OFSTBoolean)
-        table.CreateField(flag)
-    table.SetMetadataItem(TAG, json.dumps({"version": VERSION, "classes": []}))
 
 
 class Labels(QObject):
@@ -88,24 +37,24 @@ class Labels(QObject):
     def __init__(self, path: Path, crs: QgsCoordinateReferenceSystem, project: QgsProject) -> None:
         super().__init__()
         if not path.exists():
-            _create(path, crs)
-        self.path, self.legend = path, stored_legend(path)
+            labelfile.create(path, crs)
+        self.path, self.legend = path, labelfile.read_record(path)["classes"]
+        labelfile.upgrade(path)
         self.done: list[Step] = []
         self.undone: list[Step] = []
-        self.areas, self.points = (self._layer(name, crs, project) for name in reversed(list(KINDS)))
-        self.layers = (self.points, self.areas)
+        self.areas, self.points = (self._layer(name, crs, project) for name in KINDS)
+        self.layers = (self.areas, self.points)
         for layer in self.layers:  # edits made with QGIS's own tools
             for signal in ("layerModified", "afterRollBack", "afterCommitChanges", "subsetStringChanged"):
                 getattr(layer, signal).connect(self.changed)
 
     def _layer(self, name: str, crs: QgsCoordinateReferenceSystem, project: QgsProject) -> QgsVectorLayer:
-        kind = f"|geometrytype={KINDS[name]}"
         for layer in layers_of(project, [self.path]):
-            if kind in layer.source():
+            if f"|geometrytype={KINDS[name]}" in layer.source():
+                if not set(COLUMNS) <= set(layer.fields().names()):  # it was opened before the upgrade
+                    layer.reload()
                 return layer
-        options = QgsVectorLayer.LayerOptions(project.transformContext())
-        options.skipCrsValidation = True
-        layer = QgsVectorLayer(f"{self.path}|layername={TABLE}{kind}", f"label {name}", "ogr", options)
+        layer = _load(self.path, name)
         if not crs.isValid():  # a GeoPackage has a stand-in for none
             layer.setCrs(crs)
         styles.simplify_form(layer)
@@ -113,46 +62,57 @@ class Labels(QObject):
         project.layerTreeRoot().insertLayer(0, layer).setExpanded(False)
         return layer
 
-    def rows(self) -> list[QgsFeature]:
-        """The labels as QGIS shows them, saved or not, oldest first."""
+    def as_shown(self) -> Path:
+        """The file itself or, while QGIS holds unsaved edits or a filter, a copy of what it shows."""
+        if not any(layer.isModified() or layer.subsetString() for layer in self.layers):
+            return self.path
+        path = Path(scratch_file("labels", ".gpkg"))
+        labelfile.create(path, self.points.crs())
+        copy = _load(path, "points")
         rows = [row for layer in self.layers for row in layer.getFeatures()]
-        return sorted(rows, key=lambda row: (row.id() < 0, abs(row.id())))
+        rows.sort(key=lambda row: (row.id() < 0, abs(row.id())))  # unsaved rows count down from -1
+        rows = [_row(copy, row.geometry(), {name: row[name] for name in COLUMNS}) for row in rows]
+        self._require(copy, copy.dataProvider().addFeatures(rows)[0])
+        return path
 
-    def summary(self) -> tuple[dict[str, Any], Counter[str], list[bool]]:
-        """The labels for the engine, the number of each class, and which answers the map had foreseen."""
-        exporter = QgsJsonExporter(None, 17)
-        exporter.setExcludedAttributes(self.points.primaryKeyAttributes())
-        features = [json.loads(exporter.exportFeature(row)) for row in self.rows()]
-        values = [feature["properties"] for feature in features]
-        return (
-            {"crs": wkt(self.points.crs()), "features": features},
-            Counter(row[FIELD] for row in values),
-            [row["agreed"] for row in values if row.get("agreed") is not None],
-        )
+    def add(self, shapes: Sequence[tuple[QgsGeometry, Mapping[str, Any]]]) -> None:
+        """Add shapes, each with the values of its columns, as one change."""
+        rows = [_row(self.points, shape, {"override": False, **values}) for shape, values in shapes]
+        self._do(partial(self._swap, [], rows))
 
-    def add(self, shape: QgsGeometry, name: str, **flags: bool) -> None:
-        row = QgsFeature(self.points.fields())
-        row.setGeometry(shape)
-        for field, value in {FIELD: name, "override": False, **flags}.items():
-            row[field] = value
-        self._do(partial(self._insert, [row]))
+    def names(self) -> set[str]:
+        """The classes that have labels, even hidden or unsaved ones."""
+        return {name for path in {self.path, self.as_shown()} for name in labelfile.tally(path, 0)[0] if name}
+
+    def at(self, area: QgsGeometry) -> list[QgsFeature]:
+        """The labels that reach an area, with the one that is drawn on top last."""
+        self.save_edits()
+        near = QgsFeatureRequest(area.boundingBox())
+        found = (sorted(layer.getFeatures(near), key=QgsFeature.id) for layer in self.layers)
+        return [row for rows in found for row in rows if row.geometry().intersects(area)]
 
     def erase(self, area: QgsGeometry, *, only_top: bool) -> None:
-        self._save_edits()
-        near = QgsFeatureRequest(area.boundingBox())
-        rows = [row for layer in reversed(self.layers) for row in layer.getFeatures(near)]
-        if numbers := [row.id() for row in rows if row.geometry().intersects(area)]:
-            self._do(partial(self._delete, numbers[-1:] if only_top else numbers))
+        """Remove the top label whole, or else all that lies in the area."""
+        if rows := self.at(area)[-1 if only_top else 0 :]:
+            for row in rows:
+                row.setGeometry(QgsGeometry() if only_top else row.geometry().difference(area))
+            left = [row for row in rows if not row.geometry().isEmpty()]
+            self._do(partial(self._swap, [row.id() for row in rows], left))
 
-    def set_legend(self, legend: Legend, renamed: Mapping[str, str] | None = None) -> None:
-        self._do(partial(self._store_legend, legend, renamed or {}))
+    def relabel(self, row: QgsFeature, name: str) -> None:
+        self._do(partial(self._set_classes, {row.id(): name}))
 
-    def remove_class(self, name: str) -> None:
-        """Take a class off the list, and its labels with it."""
-        self._save_edits()
-        delete = partial(self._delete, [row.id() for row in self.rows() if row[FIELD] == name])
-        store = partial(self._store_legend, [entry for entry in self.legend if entry["name"] != name], {})
-        self._do(partial(_together, [delete, store]))
+    def set_legend(self, legend: Legend, successors: Mapping[str, str | None]) -> None:
+        """Store a class list. The labels of each class in `successors` pass to another or, given None, go."""
+        self.save_edits()
+        rows = [row for layer in self._unfiltered() for row in layer.getFeatures()] if successors else []
+        fates = {row.id(): successors[row[FIELD]] for row in rows if str(row[FIELD]) in successors}
+        steps: list[Step] = [
+            partial(self._set_classes, {number: name for number, name in fates.items() if name}),
+            partial(self._swap, [number for number, name in fates.items() if not name], []),
+            partial(self._store_legend, legend),
+        ]
+        self._do(partial(_together, steps))
 
     def undo(self) -> None:
         self._move(self.done, self.undone)
@@ -160,68 +120,86 @@ class Labels(QObject):
     def redo(self) -> None:
         self._move(self.undone, self.done)
 
+    def save_edits(self) -> None:
+        """Steps write to the file, so nothing may wait in QGIS's edit buffers."""
+        for layer in self.layers:
+            self._require(layer, not layer.isModified() or layer.commitChanges(False))
+
     def _do(self, step: Step) -> None:
         self.undone.clear()
         self._move([step], self.done)
 
     def _move(self, source: list[Step], target: list[Step]) -> None:
         if source:
-            self._save_edits()
+            self.save_edits()
             target.append(source[-1]())
             source.pop()
             for layer in self.layers:
                 layer.updateExtents()
+                layer.dataChanged.emit()  # for snapping and attribute tables
                 layer.triggerRepaint()
             self.changed.emit()
 
-    def _save_edits(self) -> None:
-        """The steps below write to the file, so nothing may wait in QGIS's edit buffers."""
-        for layer in self.layers:
-            self._require(layer, not layer.isModified() or layer.commitChanges(False))
+    def _unfiltered(self) -> list[QgsVectorLayer]:
+        """A change of a class also reaches the labels that a filter hides."""
+        pairs = zip(KINDS, self.layers)
+        return [_load(self.path, name) if layer.subsetString() else layer for name, layer in pairs]
 
     def _require(self, layer: QgsVectorLayer, succeeded: bool) -> None:
         if not succeeded:
             reason = " ".join(layer.dataProvider().errors()[-1:])
             raise QgsProcessingException(f"The change cannot be saved in {self.path}. {reason}")
 
-    def _insert(self, rows: Sequence[QgsFeature]) -> Step:
-        """A row that was deleted gets its number back, so the map is again exactly what it was."""
-        numbers = []
-        for layer in self.layers:
+    def _swap(self, numbers: Sequence[int], rows: Sequence[QgsFeature]) -> Step:
+        """Delete some rows and insert others. One that comes back keeps its number, and so its age."""
+        deleted, inserted = [], []
+        for layer in self._unfiltered():
+            if own := _numbered(layer, numbers):
+                self._require(layer, layer.dataProvider().deleteFeatures([row.id() for row in own]))
+                deleted += own
             if own := [row for row in rows if row.geometry().type() == layer.geometryType()]:
                 succeeded, added = layer.dataProvider().addFeatures(own)
                 self._require(layer, succeeded)
-                numbers += [row.id() for row in added]
-        return partial(self._delete, numbers)
+                inserted += [row.id() for row in added]
+        return partial(self._swap, inserted, deleted)
 
-    def _delete(self, numbers: Sequence[int]) -> Step:
-        rows, wanted = [], set(numbers)
-        for layer in self.layers:
-            if own := [row for row in layer.getFeatures() if row.id() in wanted]:
-                self._require(layer, layer.dataProvider().deleteFeatures([row.id() for row in own]))
-                rows += own
-        return partial(self._insert, rows)
+    def _set_classes(self, names: Mapping[int, str]) -> Step:
+        before: dict[int, str] = {}
+        for layer in self._unfiltered():
+            if own := {row.id(): row[FIELD] for row in _numbered(layer, list(names))}:
+                changes = {number: {layer.fields().indexOf(FIELD): names[number]} for number in own}
+                self._require(layer, layer.dataProvider().changeAttributeValues(changes))
+                before.update(own)
+        return partial(self._set_classes, before)
 
-    def _store_legend(self, legend: Legend, renamed: Mapping[str, str]) -> Step:
+    def _store_legend(self, legend: Legend) -> Step:
+        labelfile.update_record(self.path, classes=legend)
         for layer in self.layers:
-            field, rows = layer.fields().indexOf(FIELD), layer.getFeatures()
-            names = {row.id(): {field: renamed[row[FIELD]]} for row in rows if str(row[FIELD]) in renamed}
-            self._require(layer, layer.dataProvider().changeAttributeValues(names))
-            styles.style_examples(layer, FIELD, {entry["name"]: entry["colour"] for entry in legend})
-        _dataset, table = _table(self.path, gdal.OF_UPDATE)
-        table.SetMetadataItem(TAG, json.dumps({"version": VERSION, "classes": legend}))
+            style_labels(layer, legend)
         before, self.legend = self.legend, legend
-        return partial(self._store_legend, before, {new: old for old, new in renamed.items()})
+        return partial(self._store_legend, before)
+
+
+def _load(path: Path, kind: str) -> QgsVectorLayer:
+    options = QgsVectorLayer.LayerOptions(QgsProject.instance().transformContext())
+    options.skipCrsValidation = True
+    source = f"{path}|layername={TABLE}|geometrytype={KINDS[kind]}"
+    return QgsVectorLayer(source, f"label {kind}", "ogr", options)
+
+
+def _row(layer: QgsVectorLayer, shape: QgsGeometry, values: Mapping[str, Any]) -> QgsFeature:
+    row = QgsFeature(layer.fields())
+    row.setGeometry(shape)
+    for field, value in values.items():
+        row[field] = value
+    return row
+
+
+def _numbered(layer: QgsVectorLayer, numbers: Sequence[int]) -> list[QgsFeature]:
+    """Asked by number, QGIS also gives the rows of the other kind of geometry."""
+    rows = layer.getFeatures(QgsFeatureRequest().setFilterFids(list(numbers))) if numbers else []
+    return [row for row in rows if row.geometry().type() == layer.geometryType()]
 
 
 def _together(steps: Sequence[Step]) -> Step:
     return partial(_together, [step() for step in steps][::-1])
-
-
-def class_lines(legend: Legend) -> list[str]:
-    """The classes as the lines of a class list."""
-    lines = []
-    for entry in legend:
-        name = [] if entry["name"] == str(entry["code"]) else [entry["name"]]
-        lines.append(" | ".join([*name, str(entry["code"]), entry["colour"], *entry["texts"]]))
-    return lines

@@ -6,14 +6,13 @@ import base64
 import zlib
 from contextlib import suppress
 from itertools import product
-from typing import Any, Mapping, Sequence
+from typing import Any, Mapping
 
 from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransform,
     QgsCsException,
-    QgsMapLayer,
-    QgsMapRendererSequentialJob,
+    QgsMapRendererParallelJob,
     QgsMapSettings,
     QgsPointXY,
     QgsProject,
@@ -28,34 +27,48 @@ MESH = 8
 """On a canvas in another CRS, the view is bent into place in this many pieces a side."""
 PEEPHOLE = 0.3
 """The radius left clear around a place in question, as a share of the canvas. The image gives the answer."""
+MOST_CAPTIONS = 8
+"""More doubtful labels than this in view are marked without the reason."""
 
 
 class Overlay(QgsMapCanvasItem):
-    def __init__(self, canvas: QgsMapCanvas, labels: Sequence[QgsMapLayer]) -> None:
+    def __init__(self, canvas: QgsMapCanvas, on_top: set[str]) -> None:
         super().__init__(canvas)
-        self.canvas, self.labels = canvas, labels
+        self.canvas, self.on_top = canvas, on_top
+        """The ids of the layers that are drawn over the view: labels, and objects that were found."""
         self.view: dict[str, Any] | None = None
         self.picture = QImage()
         self.strength = 0.0
         self.question: tuple[QgsPointXY, QgsCoordinateReferenceSystem] | None = None
         self._frame = QRectF()
         self._marks: QImage | None = None
+        self._job: QgsMapRendererParallelJob | None = None
         self.updatePosition()
         canvas.mapCanvasRefreshed.connect(self._redraw_labels)
 
     def close(self) -> None:
         self.canvas.mapCanvasRefreshed.disconnect(self._redraw_labels)
+        self._stop_drawing_labels()
         self.canvas.scene().removeItem(self)
 
     def _redraw_labels(self) -> None:
         """The view lies over every layer, so the labels are drawn once more on top of it."""
         settings = QgsMapSettings(self.canvas.mapSettings())
-        settings.setLayers([layer for layer in settings.layers() if layer in self.labels])
+        settings.setLayers([layer for layer in settings.layers() if layer.id() in self.on_top])
         settings.setBackgroundColor(QColor("transparent"))
-        job = QgsMapRendererSequentialJob(settings)
-        job.start()
-        job.waitForFinished()
-        self._marks, self._marked_extent = job.renderedImage(), settings.visibleExtent()
+        self._stop_drawing_labels()
+        self._job = QgsMapRendererParallelJob(settings)
+        self._job.finished.connect(self._take_labels)
+        self._job.start()
+
+    def _stop_drawing_labels(self) -> None:
+        if self._job is not None:
+            self._job.finished.disconnect()
+            self._job.cancel()
+
+    def _take_labels(self) -> None:
+        assert self._job is not None
+        self._marks, self._marked_extent = self._job.renderedImage(), self._job.mapSettings().visibleExtent()
         self.update()
 
     def set_view(self, view: dict[str, Any] | None) -> None:
@@ -99,6 +112,28 @@ class Overlay(QgsMapCanvasItem):
         painter.restore()
         if self.strength and self._marks and self._marked_extent == self.canvas.mapSettings().visibleExtent():
             painter.drawImage(0, 0, self._marks)
+        if self.view and not self.question:
+            with suppress(QgsCsException):
+                self._paint_doubts(painter, self.view)
+
+    def _paint_doubts(self, painter: QPainter, view: dict[str, Any]) -> None:
+        """An orange diamond around each label that the engine doubts or cannot use, and why."""
+        to_canvas = self._to_canvas(view["crs"])
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        for x, y, note in view["doubts"]:
+            centre = self.toCanvasCoordinates(to_canvas.transform(x, y))
+            diamond = [centre + QPointF(*corner) for corner in ((0, -13), (13, 0), (0, 13), (-13, 0))]
+            for colour, width in (("black", 5), ("orange", 3)):
+                painter.setPen(QPen(QColor(colour), width))
+                painter.drawPolygon(QPolygonF(diamond))
+            if len(view["doubts"]) <= MOST_CAPTIONS:
+                box = QRectF(painter.fontMetrics().boundingRect(note)).adjusted(-4, -1, 4, 1)
+                box.moveCenter(centre + QPointF(0, 26))
+                if 0 <= centre.x() <= self.canvas.width():
+                    box.moveLeft(max(min(box.left(), self.canvas.width() - box.width()), 0))
+                painter.fillRect(box, QColor("orange"))
+                painter.setPen(QColor("black"))
+                painter.drawText(box, Qt.AlignmentFlag.AlignCenter, note)
 
     def _to_canvas(self, crs: QgsCoordinateReferenceSystem) -> QgsCoordinateTransform:
         return QgsCoordinateTransform(crs, self.canvas.mapSettings().destinationCrs(), QgsProject.instance())

@@ -1,44 +1,60 @@
-"""One image being mapped: joins the panel, the canvas, the labels and the engine."""
+"""One image being mapped: joins the panel and its tabs, the canvas, the labels and the engine."""
 
 from __future__ import annotations
 
-from functools import partial
-from pathlib import Path
-from typing import Any, Callable
+import itertools
+from collections import Counter
+from typing import Any, Callable, Mapping, Sequence
 
 from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransform,
     QgsCsException,
     QgsGeometry,
+    QgsPointXY,
     QgsProcessingException,
     QgsProject,
-    QgsRasterLayer,
+    QgsRectangle,
 )
 from qgis.gui import QgsMapCanvas, QgsMapTool
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
-from qgis.PyQt.QtGui import QColor
+from qgis.PyQt.QtGui import QCursor
 
-from .. import results
-from ..project import unused
 from ..rasters import Raster
-from .classlist import KEYS
+from . import labelfile
+from .check import Check
 from .connection import Connection
+from .counting import Counting
+from .drawing import Drawing
+from .finish import Finish
 from .guide import Guide
-from .keys import Keys
-from .labels import Labels, class_lines
+from .keys import Actions, Keys
+from .labels import Labels
 from .legend import LegendEditor
+from .outlining import Outliner
 from .overlay import Overlay
 from .panel import Panel
-from .tools import Brush, Eraser, Polygon, Tool
+from .spectra import Spectra
 
 SETTLE = 10
 """Milliseconds in which changes are gathered into one request."""
+CLOSE_UP = 200
+"""Image pixels across the canvas at the first place in question. Later ones keep the user's scale."""
+RECENT_ANSWERS = 10
+UNCHANGED = "unchanged"
 STEPS = {
     "legend": "Reading the classes",
+    "outline": "Outlining",
+    "exact": "Clearing the spill",
+    "patch": "Tracing the patch",
     "write": "Writing the map",
+    "sample": "Drawing the sample",
+    "assess": "Estimating the accuracy",
     "suggest": "Choosing a place",
     "view": "Mapping",
+    "signatures": "Reading the spectra",
+    "encode": "Preparing outlines",
+    "objects": "Finding objects",
 }
 
 
@@ -49,61 +65,67 @@ class Session(QObject):
     """A step and its progress. The step is empty when nothing is under way."""
     refused = pyqtSignal(str)
     """Why the work could not begin."""
+    read = pyqtSignal()
+    """The labels have been read anew, with their `counts` and `agreed`."""
+    failed = pyqtSignal(str)
+    """What the engine was asked in vain."""
 
     def __init__(
         self, canvas: QgsMapCanvas, command: str, image: Raster, source: dict[str, Any], labels: Labels
     ) -> None:
         super().__init__()
         self.canvas, self.image, self.source, self.labels = canvas, image, source, labels
-        self.project = QgsProject.instance()
-        self.panel, self.overlay, self.engine = Panel(), Overlay(canvas, labels.layers), Connection(command)
-        self.guide, self.legend = Guide(self), LegendEditor(self)
-        self.brush, self.polygon, self.eraser = Brush(canvas), Polygon(canvas), Eraser(canvas)
+        self.project, self.is_change = QgsProject.instance(), bool(source["options"].get("change"))
         self.active = False
-        self._finished: Path | None = None
+        self.counts: Counter[str] = Counter()
+        self.agreed: list[bool] = []
         self._state: dict[str, Any] = {}
-        self._asked_view: dict[str, Any] | None = None
+        self._revisions = itertools.count()
+        self._takers: dict[str, Callable[[Any], None]] = {}
+        self._asked_view: object = None
+        self._refined = (0, 0)
         self._timer = QTimer(self, singleShot=True, interval=SETTLE, timeout=self._ask_for_view)
-        self._keys = Keys(self._key_actions)
+
+        self.keys = Keys(self._key_actions)
+        self.panel, self.engine = Panel(), Connection(command)
+        self.overlay = Overlay(canvas, {layer.id() for layer in labels.layers})
+        self.legend, self.drawing = LegendEditor(self), Drawing(self)
+        self.guide, self.spectra = Guide(self), Spectra(self)
+        self.outliner, self.counting = Outliner(self), Counting(self)
+        self.finish, self.check = Finish(self), Check(self)
+        tabs = {"Next": self.guide, "Spectra": self.spectra, "Objects": self.counting}
+        for title, tab in {**tabs, "Finish": self.finish, "Accuracy": self.check}.items():
+            self.panel.tabs.addTab(tab, title)
         self._connect()
 
     def _connect(self) -> None:
         panel = self.panel
-        self.tools = {self.brush: panel.brush, self.polygon: panel.polygon, self.eraser: panel.eraser}
-        for tool, button in self.tools.items():
-            tool.setButton(button)
-            button.clicked.connect(partial(self._take_up, tool))
-            tool.drawn.connect(partial(self.edit, self._erase if tool is self.eraser else self._label))
-        panel.undo.clicked.connect(lambda: self.edit(self.labels.undo))
-        panel.redo.clicked.connect(lambda: self.edit(self.labels.redo))
-        panel.classes.currentItemChanged.connect(self._colour_tools)
-        panel.classes.itemClicked.connect(lambda: self.choose(panel.classes.chosen()))
         panel.shown.toggled.connect(self._fade)
         panel.opacity.valueChanged.connect(self._fade)
         panel.doubt.toggled.connect(lambda: panel.shown.setChecked(True))
         panel.doubt.toggled.connect(self._paint)
-        panel.finish.clicked.connect(self._finish)
-
+        panel.tabs.currentChanged.connect(lambda: self.check.end())
         self.engine.answered.connect(self._take_answer)
         self.engine.failed.connect(self.fail)
-        self.engine.restarted.connect(self._warm_up)
-        self.engine.warned.connect(self.said)
-        self.engine.progressed.connect(self.working)
+        self.engine.restarted.connect(self.reread)  # so that it opens the image now, not at the next label
+        self.engine.progressed.connect(self._note_progress)
         self.labels.changed.connect(self._note_change)
         self.canvas.extentsChanged.connect(self._timer.start)
         for widget in (self.canvas, panel, panel.classes):
-            widget.installEventFilter(self._keys)
+            widget.installEventFilter(self.keys)
 
     def set_active(self, active: bool) -> None:
-        """While the dock is hidden, it leaves the canvas and the keys alone."""
+        """While the dock is hidden, it leaves the canvas, the keys and the processor alone."""
         self.active = active
         self.overlay.setVisible(active)
         if active:
-            self._take_up(self.brush)
+            self.drawing.take_up(self.drawing.brush)
             self._timer.start()
         else:
-            for tool in self.tools:
-                self.canvas.unsetMapTool(tool)
+            self.check.end()
+            self.drawing.put_down()
+            self.cancel("refine")
+            self._asked_view = None
 
     def close(self) -> None:
         self.set_active(False)
@@ -112,48 +134,69 @@ class Session(QObject):
         self._timer.stop()
         self.canvas.extentsChanged.disconnect(self._timer.start)
         self.labels.changed.disconnect(self._note_change)
-        self.canvas.removeEventFilter(self._keys)
+        self.canvas.removeEventFilter(self.keys)
         self.panel.hide()
-        self.panel.deleteLater()
-        for tool in self.tools:
-            tool.deleteLater()
+        for part in (self.panel, *self.drawing.tools):
+            part.deleteLater()
 
-    def _key_actions(self) -> dict[str, Callable[[], object]]:
-        """QGIS's digitising tools keep their own keys, and its other tools keep Undo."""
-        panel, tool = self.panel, self.canvas.mapTool()
+    def _key_actions(self) -> Actions:
+        """QGIS's digitising tools keep their own keys."""
+        tool = self.canvas.mapTool()
         if not self.active or (tool is not None and tool.flags() & QgsMapTool.Flag.EditTool):
             return {}
-        buttons = {"B": panel.brush, "P": panel.polygon, "E": panel.eraser, "N": panel.next}
-        buttons.update(M=panel.shown, U=panel.doubt)
-        if tool in self.tools:
-            buttons.update({"Ctrl+Z": panel.undo, "Ctrl+Shift+Z": panel.redo, "Ctrl+Y": panel.redo})
-        actions = {key: button.click for key, button in buttons.items()}
-        if asking := self.guide.is_on():
-            actions.update(S=panel.skip.click, Esc=self.guide.end)
-        for row, (key, entry) in enumerate(zip(KEYS, self.labels.legend)):
-            actions[key] = partial(self.guide.answer, entry["name"]) if asking else partial(self.choose, row)
-        return actions
+        if self.check.place is not None:
+            return self.check.keys()
+        showing = {"M": self.panel.shown.click, "U": self.panel.doubt.click}
+        return {**showing, **self.counting.keys(), **self.drawing.keys(), **self.guide.keys()}
 
-    # Labelling
+    # Places and labels. Shapes are in the image's CRS unless they are said to be on the canvas.
 
-    def _take_up(self, tool: Tool, *_: object) -> None:
-        self.canvas.setMapTool(tool)
-        self.tools[tool].setChecked(True)
-        self.canvas.setFocus()
+    def moved(
+        self, shape: QgsGeometry, source: QgsCoordinateReferenceSystem, target: QgsCoordinateReferenceSystem
+    ) -> QgsGeometry:
+        moved = QgsGeometry(shape)
+        moved.transform(QgsCoordinateTransform(source, target, self.project))
+        return moved
 
-    def choose(self, row: int) -> None:
-        self.panel.classes.choose(row)
-        if self.canvas.mapTool() not in (self.brush, self.polygon):
-            self.canvas.setMapTool(self.brush)
+    def from_canvas(self, shape: QgsGeometry) -> QgsGeometry:
+        return self.moved(shape, self.canvas.mapSettings().destinationCrs(), self.image.crs)
 
-    def chosen(self) -> dict[str, Any]:
-        if not self.legend.is_ready:
-            raise QgsProcessingException("The classes are still being read.")
-        return self.labels.legend[self.panel.classes.chosen()]
+    def to_canvas(self, shape: QgsGeometry) -> QgsGeometry:
+        return self.moved(shape, self.image.crs, self.canvas.mapSettings().destinationCrs())
 
-    def _colour_tools(self) -> None:
-        if self.legend.is_ready:
-            self.brush.colour = self.polygon.colour = QColor(self.chosen()["colour"])
+    def pointer(self) -> QgsGeometry | None:
+        """The mouse's place on the canvas, if it is over it."""
+        pixel = self.canvas.mapFromGlobal(QCursor.pos())
+        place = QgsGeometry.fromPointXY(self.canvas.getCoordinateTransform().toMapCoordinates(pixel))
+        return place if self.canvas.rect().contains(pixel) else None
+
+    def bounds(self) -> list[float] | None:
+        """Those of the part of the image that is in view."""
+        settings = self.canvas.mapSettings()
+        try:
+            to_image = QgsCoordinateTransform(settings.destinationCrs(), self.image.crs, self.project)
+            seen = to_image.transformBoundingBox(settings.visibleExtent()).intersect(self.image.extent)
+        except QgsCsException:  # zoomed out beyond the reach of the image's CRS
+            seen = self.image.extent
+        return (
+            None if seen.isEmpty() else [seen.xMinimum(), seen.yMinimum(), seen.xMaximum(), seen.yMaximum()]
+        )
+
+    def go_to(self, point: QgsPointXY | None) -> None:
+        """Centre the canvas on a place in question, and ring it. None takes the ring away."""
+        if point is not None:
+            if self.overlay.question is None:
+                side = CLOSE_UP * (self.image.pixel_size or self.image.extent.width() / 2000)
+                box = QgsGeometry.fromRect(QgsRectangle.fromCenterAndSize(point, side, side))
+                self.canvas.setExtent(self.to_canvas(box).boundingBox())
+            self.canvas.setCenter(self.to_canvas(QgsGeometry.fromPointXY(point)).asPoint())
+            self.canvas.refresh()
+        self.overlay.question = None if point is None else (point, self.image.crs)
+        self.overlay.update()
+
+    def add_labels(self, shapes: Sequence[tuple[QgsGeometry, Mapping[str, Any]]]) -> None:
+        crs = self.labels.points.crs()
+        self.labels.add([(self.moved(shape, self.image.crs, crs), values) for shape, values in shapes])
 
     def edit(self, change: Callable[..., None], *arguments: Any) -> None:
         """Make a change, or say why it cannot be made."""
@@ -165,129 +208,97 @@ class Session(QObject):
         except QgsCsException:
             self.said.emit("That is outside the image.")
 
-    def moved(
-        self, shape: QgsGeometry, source: QgsCoordinateReferenceSystem, target: QgsCoordinateReferenceSystem
-    ) -> QgsGeometry:
-        moved = QgsGeometry(shape)
-        moved.transform(QgsCoordinateTransform(source, target, self.project))
-        return moved
-
-    def _from_canvas(self, shape: QgsGeometry, crs: QgsCoordinateReferenceSystem) -> QgsGeometry:
-        return self.moved(shape, self.canvas.mapSettings().destinationCrs(), crs)
-
-    def _label(self, shape: QgsGeometry, clicked: bool) -> None:
-        if not self._from_canvas(shape, self.image.crs).intersects(self.image.extent):
-            raise QgsProcessingException("That is outside the image.")
-        self.guide.end()
-        place = self._from_canvas(shape, self.labels.points.crs())
-        self.labels.add(
-            place, self.chosen()["name"], override=self.panel.override.isChecked() and not clicked
-        )
-
-    def _erase(self, shape: QgsGeometry, clicked: bool) -> None:
-        self.labels.erase(self._from_canvas(shape, self.labels.points.crs()), only_top=clicked)
-
     # The engine
 
-    def ask(self, ask: str, **request: Any) -> None:
-        self.engine.ask(ask, **{**self.current_state(), **request})
-        self.show_waiting()
+    def ask(self, ask: str, then: Callable[[Any], None], **arguments: Any) -> None:
+        self._takers[ask] = then
+        self.engine.ask(ask, state=self.current_state(), arguments=arguments)
+        self._show_waiting()
+
+    def may_ask(self, ask: str) -> bool:
+        return self.legend.is_ready and ask not in self.engine.pending
+
+    def cancel(self, ask: str) -> None:
+        self.engine.cancel(ask)
+        self._show_waiting()
 
     def current_state(self) -> dict[str, Any]:
-        """What every request carries. It is read again, and shown, only after a change."""
+        """What every request carries. The engine reads the labels' file, so many cost no more than few."""
         if not self._state:
-            labels, counts, agreed = self.labels.summary()
-            self._state = {**self.source, "classes": class_lines(self.labels.legend), "labels": labels}
-            self.panel.classes.fill(self.labels.legend, counts)
+            path = self.labels.as_shown()
+            self.counts, self.agreed = labelfile.tally(path, RECENT_ANSWERS)
+            self._state = {
+                **self.source,
+                "classes": str(self.labels.path) if self.labels.legend else None,
+                "labels": str(path) if self.counts else None,
+                "revision": next(self._revisions),
+            }
             self.panel.undo.setEnabled(bool(self.labels.done))
             self.panel.redo.setEnabled(bool(self.labels.undone))
-            self.guide.show_agreement(agreed)
-            self._colour_tools()
+            self.read.emit()
         return self._state
 
-    def _note_change(self) -> None:
+    def reread(self) -> None:
         self._state = {}
-        self.panel.undo.setEnabled(True)  # for a key that comes before the next reading
-        self.panel.redo.setEnabled(True)
         self._timer.start()
-        if self._finished:  # the written map is now out of date, and would hide the image
-            results.put_away(self.project, self._finished)
-            self._finished = None
-            self.panel.shown.setChecked(True)
 
-    def _ask_for_view(self) -> None:
-        state, seen = self.current_state(), self.canvas.mapSettings().visibleExtent()
-        try:
-            to_image = QgsCoordinateTransform(
-                self.canvas.mapSettings().destinationCrs(), self.image.crs, self.project
-            )
-            seen = to_image.transformBoundingBox(seen).intersect(self.image.extent)
-        except QgsCsException:  # zoomed out beyond the reach of the image's CRS
-            seen = self.image.extent
-        request = {**state, "bounds": [seen.xMinimum(), seen.yMinimum(), seen.xMaximum(), seen.yMaximum()]}
-        if self.active and self.legend.is_ready and request != self._asked_view and not seen.isEmpty():
-            self._asked_view = request
-            self.ask("view", **request)
-
-    def _warm_up(self) -> None:
-        """Have a new engine open the image now, and not at the next label."""
+    def fail(self, ask: str, message: str) -> None:
         self._asked_view = None
-        self._timer.start()
-
-    def _take_answer(self, ask: str, result: Any) -> None:
-        takers: dict[str, Callable[[Any], None]] = {
-            "legend": self.legend.adopt,
-            "view": self._show_view,
-            "suggest": self.guide.visit,
-            "write": self._show_result,
-        }
-        try:
-            takers[ask](result)
-        except QgsProcessingException as error:
-            self.fail(str(error))
-        self.show_waiting()
-
-    def fail(self, message: str) -> None:
-        self._asked_view, self._state = None, {}
-        self.current_state()  # which takes back a name that was refused
-        self.show_waiting()
+        self.read.emit()  # which takes back a name that was refused
+        self.failed.emit(ask)
+        self._show_waiting()
         (self.said if self.legend.is_ready else self.refused).emit(message)
 
-    def show_waiting(self) -> None:
-        pending, panel = self.engine.pending, self.panel
-        for widget in (panel.classes, panel.new_class, panel.remove):
-            widget.setEnabled("legend" not in pending)
-        panel.finish.setEnabled(self.legend.is_ready and "write" not in pending)
-        panel.next.setEnabled(self.legend.is_ready and "suggest" not in pending)
-        self.working.emit(next((step for ask, step in STEPS.items() if ask in pending), ""), 0, 0)
+    def _note_change(self) -> None:
+        self.reread()
+        self.panel.undo.setEnabled(True)  # for a key that comes before the next reading
+        self.panel.redo.setEnabled(True)
+        self.finish.put_away()
 
-    # Seeing and finishing
+    def _take_answer(self, ask: str, result: Any) -> None:
+        try:
+            self._takers[ask](result)
+        except QgsProcessingException as error:
+            self.fail(ask, str(error))
+        self._show_waiting()
+
+    def _note_progress(self, step: str, done: int, total: int) -> None:
+        if self.engine.pending.keys() & STEPS:
+            self.working.emit(step, done, total)
+
+    def _show_waiting(self) -> None:
+        steps = [(step, 0, 0) for ask, step in STEPS.items() if ask in self.engine.pending]
+        if "refine" in self.engine.pending:
+            steps.append(("Replacing the estimate", *self._refined))
+        self.working.emit(*(steps[0] if steps else ("", 0, 0)))
+
+    # The map on the canvas
+
+    def _ask_for_view(self) -> None:
+        request = self.current_state(), self.bounds()
+        if self.active and self.legend.is_ready and request[1] and request != self._asked_view:
+            self._asked_view = request
+            self.engine.cancel("refine")
+            self.ask("view", self._show_view, bounds=request[1])
 
     def _show_view(self, view: dict[str, Any] | None) -> None:
         self.overlay.set_view(view)
         self._paint()
+        if (
+            view
+            and view["refined"][0] < view["refined"][1]
+            and self.active
+            and "view" not in self.engine.pending
+        ):
+            self._refined = view["refined"]
+            self.ask("refine", self._show_view)
 
     def _paint(self) -> None:
-        colours = {entry["code"]: entry["colour"] for entry in self.labels.legend}
+        drawn = [entry for entry in self.labels.legend if not (self.is_change and entry["name"] == UNCHANGED)]
+        colours = {entry["code"]: entry["colour"] for entry in drawn}
         self.overlay.colour(None if self.panel.doubt.isChecked() else colours)
         self._fade()
 
     def _fade(self) -> None:
         self.overlay.strength = self.panel.shown.isChecked() * self.panel.opacity.value() / 100
         self.overlay.update()
-
-    def _finish(self) -> None:
-        typed = Path(self.panel.output.filePath().strip() or "map.tif").expanduser()
-        if typed.suffix.lower() not in (".tif", ".tiff"):
-            typed = typed.with_name(f"{typed.name}.tif")
-        self.guide.end()
-        self.ask("write", output=str(unused(self.labels.path.parent / typed, results.BESIDE)))
-
-    def _show_result(self, result: dict[str, Any]) -> None:
-        (files,) = result["maps"]
-        path = Path(files["classes"])
-        classes = self.project.addMapLayer(QgsRasterLayer(str(path)))
-        results.show(classes, self.project, name=path.stem, files=files, editable=False)
-        self._finished = path
-        self.panel.shown.setChecked(False)
-        self.said.emit(f"Wrote {path.name}, with its confidence, polygons, picture and classifier.")

@@ -8,26 +8,20 @@ from contextlib import suppress
 from pathlib import Path
 
 from qgis.core import QgsProcessingException, QgsProject, QgsRasterLayer, QgsRectangle
-from qgis.gui import QgsCheckableComboBox, QgsCollapsibleGroupBoxBasic, QgsFileWidget, QgsMapLayerComboBox
+from qgis.gui import QgsCheckableComboBox, QgsCollapsibleGroupBoxBasic, QgsMapLayerComboBox
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import QFormLayout, QLineEdit, QPlainTextEdit, QPushButton, QVBoxLayout, QWidget
 
-from .. import enums, installer
+from .. import classnames, enums, installer
 from ..scratch import is_scratch, safe_stem
 from ..vectors import file_and_table
-from .labels import class_lines, stored_legend
+from .labelfile import class_lines, read_record
+from .widgets import file_field
 
 ENTRY, VERSION = ("rsgeo", "live"), 1
 """Where a project keeps these choices."""
-
-
-def file_field(pattern: str, *, new: bool) -> QgsFileWidget:
-    field = QgsFileWidget()
-    field.setFilter(pattern)
-    if new:
-        field.setStorageMode(QgsFileWidget.StorageMode.SaveFile)
-        field.setConfirmOverwrite(False)  # nothing is ever replaced
-    return field
+CHANGE_CLASSES = ("unchanged", "changed | #ff2828")
+EXAMPLE = "One class a line. Indent those of a group:\nwater\nforest\nbuilding\n  dark roof\n  white roof"
 
 
 class StartPage(QWidget):
@@ -36,7 +30,11 @@ class StartPage(QWidget):
         self.project = project
         self.image = QgsMapLayerComboBox()
         self.image.setFilters(enums.RASTER_FILTER)
-        self.names = QPlainTextEdit(placeholderText="One class a line, such as\nwater\nforest\nurban area")
+        self.before = QgsMapLayerComboBox(allowEmptyLayer=True)
+        self.before.setFilters(enums.RASTER_FILTER)
+        self.before.setLayer(None)
+        self.before.setToolTip("To map what changed, choose an earlier image of the same place.")
+        self.names = QPlainTextEdit(placeholderText=EXAMPLE)
         self.names.setTabChangesFocus(True)
         self.labels = file_field("GeoPackage (*.gpkg)", new=True)
         self.labels.setToolTip(
@@ -59,6 +57,7 @@ class StartPage(QWidget):
         self.more.setCollapsed(True)
         usual = QFormLayout()
         usual.addRow("Image", self.image)
+        usual.addRow("Change since", self.before)
         usual.addRow("Classes", self.names)
         usual.addRow("Labels", self.labels)
         column = QVBoxLayout(self)
@@ -67,6 +66,7 @@ class StartPage(QWidget):
         column.addWidget(self.start)
 
         self.image.layerChanged.connect(self._propose_labels)
+        self.before.layerChanged.connect(self._propose_labels)
         self.labels.fileChanged.connect(self.recall_classes)
         self.image.model().rowsInserted.connect(self._list_rasters)
         self.image.model().rowsRemoved.connect(self._list_rasters)
@@ -79,25 +79,37 @@ class StartPage(QWidget):
         whole = Path(self.project.homePath() or Path.home(), typed).resolve()
         return whole if whole.suffix.lower() == ".gpkg" else whole.with_name(f"{whole.name}.gpkg")
 
+    def class_lines(self) -> list[str]:
+        is_typed = self.before.currentLayer() is None
+        return classnames.typed_lines(self.names.toPlainText()) if is_typed else list(CHANGE_CLASSES)
+
     def ticked(self, box: QgsCheckableComboBox) -> list[QgsRasterLayer]:
         return list(filter(None, map(self.project.mapLayer, box.checkedItemsData())))
 
     def recall_classes(self) -> None:
         with suppress(QgsProcessingException):  # Start says what is wrong with the file
-            if self.labels_path().is_file() and (legend := stored_legend(self.labels_path())):
+            if (
+                self.before.currentLayer() is None
+                and self.labels_path().is_file()
+                and (legend := read_record(self.labels_path())["classes"])
+            ):
                 self.names.setPlainText("\n".join(class_lines(legend)))
 
     def _propose_labels(self) -> None:
         """Beside the image where that can be, so that choosing the image again finds its labels."""
         self._list_rasters()
+        is_change = self.before.currentLayer() is not None
+        for widget in (self.names, self.dates, self.classifier):
+            widget.setEnabled(not is_change)
+        ending = ".change.labels.gpkg" if is_change else ".labels.gpkg"
         if (image := self.image.currentLayer()) is None:
             return
         file = file_and_table(image)[0]
         if file and os.access(file.parent, os.W_OK) and not is_scratch(file.as_posix()):
-            path = file.with_suffix(".labels.gpkg")
+            path = file.with_suffix(ending)
         else:
             folder = Path(self.project.homePath() or installer.home() / "labels")
-            path = folder / f"{safe_stem(image.name())}.labels.gpkg"
+            path = folder / f"{safe_stem(image.name())}{ending}"
         self.labels.setFilePath(str(path))
 
     def _list_rasters(self) -> None:
@@ -116,6 +128,7 @@ class StartPage(QWidget):
         record = {
             "version": VERSION,
             "image": self.image.currentLayer().id(),
+            "before": self.before.currentLayer().id() if self.before.currentLayer() else None,
             "extent": extent.asWktPolygon(),
             "dates": self.dates.checkedItemsData(),
             "layers": self.layers.checkedItemsData(),
@@ -128,9 +141,12 @@ class StartPage(QWidget):
     def restore(self) -> QgsRectangle | None:
         """Fill in the choices that the project was saved with, and return the extent if work can go on."""
         record = json.loads(self.project.readEntry(*ENTRY)[0] or "{}")
-        if record.get("version") != VERSION or self.project.mapLayer(record["image"]) is None:
+        if record.get("version") != VERSION or not all(
+            map(self.project.mapLayer, filter(None, (record["image"], record.get("before"))))
+        ):
             return None
         self.image.setLayer(self.project.mapLayer(record["image"]))
+        self.before.setLayer(self.project.mapLayer(record.get("before") or ""))
         self._fill(self.dates, record["dates"])
         self._fill(self.layers, record["layers"])
         self.classifier.setFilePath(self.project.readPath(record["classifier"]))

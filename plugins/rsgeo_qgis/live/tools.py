@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from qgis.core import QgsGeometry, QgsPointXY, QgsRectangle
-from qgis.gui import QgsMapCanvas, QgsMapMouseEvent, QgsMapTool, QgsRubberBand
+from qgis.core import QgsGeometry, QgsPointLocator, QgsPointXY, QgsRectangle
+from qgis.gui import QgsMapCanvas, QgsMapMouseEvent, QgsMapTool, QgsRubberBand, QgsSnapIndicator
 from qgis.PyQt.QtCore import Qt, pyqtSignal
-from qgis.PyQt.QtGui import QColor, QKeyEvent
+from qgis.PyQt.QtGui import QColor
 
-BRUSH = 8
-"""The width of a stroke and the reach of the eraser, in screen pixels."""
+from .keys import Actions
+
+REACH = 8
+"""How near to a label, in screen pixels, the pointer counts as on it."""
 WOBBLE = 5
 """A press that moves fewer screen pixels than this is a click."""
 
@@ -16,19 +18,19 @@ WOBBLE = 5
 class Tool(QgsMapTool):
     drawn = pyqtSignal(QgsGeometry, bool)
     """The shape, and whether it came from a single click."""
-    WIDTH = 2
 
     def __init__(self, canvas: QgsMapCanvas) -> None:
         super().__init__(canvas)
         self.setCursor(Qt.CursorShape.CrossCursor)
-        self.colour = QColor("white")
+        self.colour, self.width = QColor("white"), 2
+        self.snap_mark = QgsSnapIndicator(canvas)
         self.points: list[QgsPointXY] = []
         self.band: QgsRubberBand | None = None
 
     def sketch(self, shape: QgsGeometry) -> None:
         if self.band is None:
             self.band = QgsRubberBand(self.canvas())
-            self.band.setWidth(self.WIDTH)
+            self.band.setWidth(self.width)
             self.band.setStrokeColor(self.colour)
             self.band.setFillColor(QColor(*self.colour.getRgb()[:3], 90))
         self.band.setToGeometry(shape, None)
@@ -45,11 +47,18 @@ class Tool(QgsMapTool):
 
     def deactivate(self) -> None:
         self.abandon()
+        self.snap_mark.setMatch(QgsPointLocator.Match())
         super().deactivate()
 
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() == Qt.Key.Key_Escape:
-            self.abandon()
+    def keys(self) -> Actions:
+        """Those that act on the shape under way."""
+        return dict.fromkeys(("Esc", "Ctrl+Z", "Backspace"), self.abandon) if self.points else {}
+
+    def snapped(self, event: QgsMapMouseEvent) -> QgsPointXY:
+        """The event's place under the project's snapping settings, marked as QGIS's own tools mark it."""
+        point = event.snapPoint()
+        self.snap_mark.setMatch(event.mapPointMatch())
+        return point
 
     def on_ground(self, screen_pixels: float) -> float:
         return screen_pixels * self.canvas().mapUnitsPerPixel()
@@ -87,15 +96,22 @@ class Dragged(Tool):
 class Brush(Dragged):
     """A click is a point, and a drag is the area of a stroke."""
 
-    WIDTH = BRUSH
+    def canvasPressEvent(self, event: QgsMapMouseEvent) -> None:
+        super().canvasPressEvent(event)
+        self._point = self.snapped(event)
+
+    def canvasMoveEvent(self, event: QgsMapMouseEvent) -> None:
+        super().canvasMoveEvent(event)
+        if not self.points:
+            self.snapped(event)
 
     def trace(self) -> QgsGeometry:
         return QgsGeometry.fromPolylineXY(self.points)
 
     def shape(self, clicked: bool) -> QgsGeometry:
         if clicked:
-            return QgsGeometry.fromPointXY(self.points[0])
-        return self.trace().simplify(self.on_ground(1)).buffer(self.on_ground(BRUSH / 2), 3)
+            return QgsGeometry.fromPointXY(self._point)
+        return self.trace().simplify(self.on_ground(1)).buffer(self.on_ground(self.width / 2), 3)
 
 
 class Eraser(Dragged):
@@ -106,29 +122,41 @@ class Eraser(Dragged):
 
     def shape(self, clicked: bool) -> QgsGeometry:
         box = QgsRectangle(self.points[0], self.points[-1])
-        return QgsGeometry.fromRect(box.buffered(self.on_ground(BRUSH if clicked else 1)))
+        return QgsGeometry.fromRect(box.buffered(self.on_ground(REACH if clicked else 1)))
 
 
 class Polygon(Tool):
     """Click the corners, and end with a right click, a double click or Enter."""
 
     def canvasMoveEvent(self, event: QgsMapMouseEvent) -> None:
-        if self.points:
-            self.sketch(QgsGeometry.fromPolygonXY([[*self.points, event.mapPoint()]]))
+        self._pointer = self.snapped(event)
+        self._preview()
 
     def canvasPressEvent(self, event: QgsMapMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton:
-            self.points.append(event.mapPoint())
+            self._pointer = self.snapped(event)
+            self.points.append(self._pointer)
         elif event.button() == Qt.MouseButton.RightButton:
             self._close()
 
     def canvasDoubleClickEvent(self, event: QgsMapMouseEvent) -> None:
         self._close()
 
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            self._close()
-        super().keyPressEvent(event)
+    def keys(self) -> Actions:
+        if not self.points:
+            return {}
+        back = dict.fromkeys(("Backspace", "Del", "Ctrl+Z"), self._take_back)
+        return {**back, "Return": self._close, "Enter": self._close, "Esc": self.abandon}
+
+    def _take_back(self) -> None:
+        self.points.pop()
+        self._preview()
+
+    def _preview(self) -> None:
+        if self.points:
+            self.sketch(QgsGeometry.fromPolygonXY([[*self.points, self._pointer]]))
+        else:
+            self.abandon()
 
     def _close(self) -> None:
         shape = (

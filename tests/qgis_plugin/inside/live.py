@@ -4,7 +4,13 @@ import subprocess
 import time
 
 import qgis.utils
-from qgis.core import QgsCoordinateReferenceSystem, QgsCoordinateTransform, QgsProject
+from qgis.core import (
+    QgsCoordinateReferenceSystem,
+    QgsCoordinateTransform,
+    QgsProject,
+    QgsSnappingConfig,
+    QgsTolerance,
+)
 from qgis.PyQt.QtCore import QPoint
 from qgis.PyQt.QtGui import QColor
 from qgis.PyQt.QtWidgets import QApplication
@@ -73,9 +79,10 @@ def zoom_to_image(pixels=None):
     canvas.zoomByFactor(1.05)
 
 
-def choose(labels=None, classifier="", dates=(), layers=()):
+def choose(labels=None, classifier="", dates=(), layers=(), before=""):
     """Fill in the first page's files and lists."""
     page = _dock().page
+    page.before.setLayer(project.mapLayer(before))
     if labels:
         page.labels.setFilePath(labels)
     page.classifier.setFilePath(classifier)
@@ -84,15 +91,24 @@ def choose(labels=None, classifier="", dates=(), layers=()):
 
 
 def click_widget(name):
-    """Click a widget of the page on show, such as `start` or `undo`."""
-    widget = getattr(_dock().session.panel if _dock().session else _dock().page, name)
+    """Click a widget of the page on show, such as `start` or `undo`, or of a tab, such as `check.draw`."""
+    session, (tab, _, name) = _dock().session, name.rpartition(".")
+    if tab:
+        open_tab(tab)
+    widget = getattr(getattr(session, tab or "panel") if session else _dock().page, name)
     assert widget.isVisible() and widget.isEnabled(), name
     _xdotool(*_move_to(widget, QPoint(10, widget.height() // 2)), "click", 1)
 
 
-def double_click_class(row):
+def open_tab(name):
+    tabs = _dock().session.panel.tabs
+    title = tabs.tabBar().tabRect(tabs.indexOf(getattr(_dock().session, name)))
+    _xdotool(*_move_to(tabs.tabBar(), title.center()), "click", 1)
+
+
+def double_click_class(row, column=2):
     classes = _dock().session.panel.classes
-    cell = classes.visualRect(classes.model().index(row, 2))
+    cell = classes.visualRect(classes.model().index(row, column))
     _xdotool(*_move_to(classes.viewport(), cell.center()), "click", "--repeat", 2, "--delay", 40, 1)
 
 
@@ -109,6 +125,27 @@ def keys(names):
     _xdotool("key", *names.split())
 
 
+def point_at(pixel):
+    _xdotool(*_move_to(canvas.viewport(), _on_canvas(pixel)))
+
+
+def snap_to_corners():
+    config = project.snappingConfig()
+    config.setEnabled(True)
+    config.setMode(QgsSnappingConfig.AllLayers)
+    config.setTolerance(12)
+    config.setUnits(QgsTolerance.Pixels)
+    project.setSnappingConfig(config)
+
+
+def open_project(path):
+    assert iface.addProject(path)
+
+
+def set_filter(layer, expression):
+    assert project.mapLayer(layer).setSubsetString(expression)
+
+
 def click(pixels, button=1):
     _xdotool(
         *(word for p in pixels for word in (*_move_to(canvas.viewport(), _on_canvas(p)), "click", button))
@@ -121,25 +158,32 @@ def drag(pixels, button=1):
     _xdotool(*first, "mousedown", button, *moves, "sleep", 0.03, "mouseup", button)
 
 
-def settle():
-    """Wait until the dock has nothing left to do, and describe it."""
+def settle(ignoring=()):
+    """Wait until the dock has nothing left to do, but for the asks in `ignoring`, and describe it."""
     dock, quiet, deadline = _dock(), 0, time.monotonic() + 240
     while quiet < 3:
         assert time.monotonic() < deadline, dock.message.text()
-        busy = (
-            not dock.page.isEnabled() or canvas.isDrawing() or (dock.session and dock.session.engine.pending)
-        )
+        asked = dock.session and dock.session.engine.pending.keys() - ignoring
+        busy = not dock.page.isEnabled() or canvas.isDrawing() or asked
         quiet = 0 if busy else quiet + 1
         _pause(25)
     state = {"message": dock.message.text(), "working": dock.session is not None}
     if session := dock.session:
         rows = map(session.panel.classes.topLevelItem, range(session.panel.classes.topLevelItemCount()))
         state.update(
-            counts={row.text(2): int(row.text(3)) for row in rows},
+            counts={row.text(2): int(row.text(4)) for row in rows},
             colours={entry["name"]: entry["colour"] for entry in session.labels.legend},
             engine=session.engine.process and session.engine.process.processId(),
+            groups={entry["name"]: entry.get("group") for entry in session.labels.legend},
             question=session.guide.question,
-            agreement=session.panel.agreement.text(),
+            agreement=session.guide.agreement.text(),
+            warnings=dock.notices.texts(),
+            doubts=session.overlay.view and session.overlay.view["doubts"],
+            refined=session.overlay.view and session.overlay.view["refined"],
+            spectra=session.spectra.rows,
+            outlines=[shape.area() for shape in session.outliner.outlines],
+            count=session.counting.count.text(),
+            estimate=session.check.estimate.text(),
             centre=[canvas.center().x(), canvas.center().y()],
         )
     return state
@@ -163,7 +207,7 @@ def seconds_to_repaint(pixel):
     session, times = _dock().session, []
 
     def painted(ask, _):
-        if ask == "view" and not session.engine.pending:
+        if ask == "view" and "view" not in session.engine.pending:
             canvas.viewport().repaint()
             times.append(time.perf_counter())
 
@@ -171,11 +215,11 @@ def seconds_to_repaint(pixel):
         times.append(time.perf_counter())
         type(tool).canvasReleaseEvent(tool, event)
 
-    tool = session.brush
+    tool = session.drawing.brush
     tool.canvasReleaseEvent = released
     session.engine.answered.connect(painted)
     click([pixel])
-    settle()
+    settle(ignoring=["refine"])
     session.engine.answered.disconnect(painted)
     del tool.canvasReleaseEvent
     return times[-1] - times[0]
