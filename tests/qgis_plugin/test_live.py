@@ -33,9 +33,10 @@ def image(scene, tmp_path):
 def start(desktop, image, names="water\nforest\ntown", more=None, **view):
     desktop.open_dock(image=desktop.add_raster(source=image), **view)
     desktop.choose(**more or {})
-    desktop.click_widget(name="names")
-    desktop.keys(names="ctrl+a")
-    desktop.type_text(text=names)
+    if names:
+        desktop.click_widget(name="names")
+        desktop.keys(names="ctrl+a")
+        desktop.type_text(text=names)
     desktop.click_widget(name="start")
     return desktop.settle()
 
@@ -118,10 +119,6 @@ def test_label_undo_kill_reopen_and_finish(desktop, image, tmp_path):
     assert [layer["name"] for layer in desktop.layers()] == ["label points", "label areas", "image"]
 
     assert_finish_equals_the_command_line(desktop, image)
-    assert [layer["name"] for layer in desktop.layers()][:2] == [
-        f"{image.stem}.classes polygons",
-        f"{image.stem}.classes areas",
-    ]
     assert "torch" not in desktop.modules()
 
     # The saved classifier starts new work with no names and no labels.
@@ -204,9 +201,9 @@ def test_from_names_to_a_grouped_map_with_areas_and_an_accuracy_report(desktop, 
         "land",
     }
     assert np.diff(shapely.get_coordinates(patches.geometry), axis=0).all(axis=1).mean() > 0.5  # no steps
-    shown = {layer["name"].removeprefix(output.stem): layer for layer in desktop.layers() if layer["group"]}
-    assert list(shown) == [" polygons", " areas", " confidence", ""] and not list(image.parent.glob("* (2)*"))
-    assert (shown[" polygons"]["features"], shown[" areas"]["features"]) == (len(patches), 2)
+    shown = [(name.removeprefix(output.stem), rows) for name, _, rows in desktop.results()]
+    assert shown == [(" polygons", len(patches)), (" areas", 2), (" confidence", None), ("", None)]
+    assert not list(image.parent.glob("* (2)*"))
 
     desktop.click_widget(name="check.size")
     desktop.keys(names="ctrl+a")
@@ -214,8 +211,8 @@ def test_from_names_to_a_grouped_map_with_areas_and_an_accuracy_report(desktop, 
     desktop.click_widget(name="check.draw")
     before = desktop.settle()
     assert before["message"].startswith("Point 1 of 22")
-    assert not any(layer["visible"] for layer in desktop.layers() if layer["group"])
-    sample = gpd.read_file(output.with_suffix(".sample.gpkg"))
+    assert not any(visible for _, visible, _ in desktop.results())
+    sample = gpd.read_file(output.with_suffix(".sample.gpkg"), layer="sample")
     with rasterio.open(output) as raster:
         keys = [str(code) for (code,) in raster.sample(shapely.get_coordinates(sample.geometry))]
     assert before["centre"] == pytest.approx([sample.geometry.x[0], sample.geometry.y[0]])

@@ -138,6 +138,15 @@ def snap_to_corners():
     project.setSnappingConfig(config)
 
 
+def results():
+    """Whether each layer in a group is visible, and its number of features if it has any, from the top."""
+    nodes = [node for group in project.layerTreeRoot().findGroups() for node in group.findLayers()]
+    return [
+        (node.name(), node.isVisible(), getattr(node.layer(), "featureCount", lambda: None)())
+        for node in nodes
+    ]
+
+
 def open_project(path):
     assert iface.addProject(path)
 
