@@ -132,7 +132,7 @@ class Clip(Resumable):
         rng = np.random.default_rng([self.seed, self.current_epoch])
         rows = np.array_split(rng.permutation(self.rows), self._batches)[int(step)]
         rng = np.random.default_rng([self.seed, self.current_epoch, int(step), 1])
-        texts = [rng.choice(self.texts_of[row]) for row in rows]
+        texts = np.array([rng.choice(self.texts_of[row]) for row in rows])
         return info_nce(self._image_features(rows), self._text_features(texts), self.model.logit_scale.exp())
 
     def configure_optimizers(self) -> Any:
@@ -174,8 +174,8 @@ class Clip(Resumable):
     def _image_features(self, rows: np.ndarray) -> Tensor:
         return self.vision(torch.from_numpy(self.images[rows]).to(self.device))[1]
 
-    def _text_features(self, texts: Sequence[int] | np.ndarray) -> Tensor:
-        tokens = self.tokens[np.asarray(texts)].to(self.device)
+    def _text_features(self, texts: np.ndarray) -> Tensor:
+        tokens = self.tokens[texts].to(self.device)
         if not self.lower:
             return self._finish_text(self._embed(tokens), tokens)
         stems = nn.utils.rnn.pad_sequence([torch.from_numpy(self.texts[i]) for i in texts], batch_first=True)
