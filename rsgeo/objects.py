@@ -1,21 +1,49 @@
-"""Joins the stages that give objects: the map says where and what, and SAM gives the outlines."""
+"""Joins the stages that give objects: the map's features say where and what, and SAM gives the outlines."""
 
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import shapely
-from rasterio.windows import Window
+from rasterio.windows import Window, intersect
 
 from rsgeo.core.errors import InputError
 from rsgeo.core.grid import Grid
+from rsgeo.core.legend import NO_CLASS, OTHER, name_key
+from rsgeo.core.staging import same_file, staged
 from rsgeo.core.windows import moved
 from rsgeo.encoders.sam import Sam
+from rsgeo.features.cells import Describer
 from rsgeo.features.extents import Extent
-from rsgeo.job import Job
+from rsgeo.features.sites import Site
+from rsgeo.features.survey import fit_describer, survey
+from rsgeo.features.tiles import TileReader, token_size
+from rsgeo.job import Job, label_inputs, paths_among
+from rsgeo.labels import Labels, read_labels
+from rsgeo.products.objects import keep_work, read_reviews, write_objects
+from rsgeo.refine.candidates import Tiling
+from rsgeo.refine.chooser import Chooser
+from rsgeo.refine.examples import outlined_examples
 from rsgeo.refine.outlines import Outliner
-from rsgeo.refine.segmenter import Segmenter
-from rsgeo.vectors import in_pixels
+from rsgeo.refine.overlaps import distinct, ruled_out, trimmed
+from rsgeo.refine.segmenter import Segmenter, on_ground
+from rsgeo.refine.squaring import squared
+from rsgeo.vectors import Source, in_pixels
+from rsgeo.writing import checked_output
+
+LEAST_CONFIDENCE = 0.5
+
+
+@dataclass(frozen=True)
+class ObjectsResult:
+    """The file that was written, and the number of objects of each class."""
+
+    path: Path
+    counts: dict[str, int]
 
 
 class ObjectFinder:
@@ -24,6 +52,7 @@ class ObjectFinder:
     def __init__(self, job: Job) -> None:
         self.job = job
         self._outliners: dict[int, Outliner] = {}
+        self._describers: dict[str, Describer] = {}
 
     def prepare(self, extent: Extent, view: Window) -> None:
         self._outliner(extent).prepare(_on_site(view, extent))
@@ -42,8 +71,101 @@ class ObjectFinder:
         found = outliner.outlines(inside, outside, corners, view and _on_site(view, extent))
         return gpd.GeoDataFrame(
             {"rank": np.arange(len(found)) + 1, "confidence": [round(one.quality, 2) for one in found]},
-            geometry=_on_ground([one.shape for one in found], grid),
+            geometry=on_ground([one.shape for one in found], grid),
         )
+
+    def find(self, extent: Extent, window: Window | None, examples: Any, square: bool) -> gpd.GeoDataFrame:
+        return self._find(extent, window, self._labels(extent, examples), square)[0]
+
+    def write(
+        self, extent: Extent, output: Any, overwrite: bool, examples: Any, square: bool
+    ) -> ObjectsResult:
+        if self.job.several and output is None:
+            raise InputError("There are several scenes. Give one of them, or a VRT that joins them.")
+        path = checked_output(output) or (extent.part.folder or Path()) / f"{extent.part.name}.objects.gpkg"
+        if path.suffix.lower() != ".gpkg":
+            raise InputError(f"`output` is {path}. Give a GeoPackage, such as objects.gpkg.")
+        labels = self._labels(extent, examples)
+        inputs = [*self.job.files, *labels.files]
+        was_read = any(
+            same_file(path, Source.parse(given).path) for given in paths_among(label_inputs(examples))
+        )
+        with staged([path], overwrite=overwrite, inputs=inputs) as (draft,):
+            objects, uncounted = self._find(extent, None, labels, square)
+            write_objects(draft, objects, uncounted, labels.legend)
+            keep_work(path, was_read=was_read)
+        names = [entry.name for entry in labels.legend if name_key(entry.name) != OTHER]
+        return ObjectsResult(path, {name: int((objects["class"] == name).sum()) for name in names})
+
+    def _labels(self, extent: Extent, examples: Any) -> Labels:
+        if examples is None:
+            if not self.job.labels:
+                raise InputError("Give `examples`, or fit some labels first.")
+            return self.job.solution.labels
+        field, inputs = self.job.options.label_field, []
+        for given in label_inputs(examples):
+            reviews = read_reviews(Source.parse(given)) if paths_among([given]) else None
+            inputs.append(given if reviews is None else reviews.rename(columns={"class": field or "class"}))
+        return read_labels(inputs, field=field, grids=[self._segmenter(extent).scene.grid])
+
+    def _find(
+        self, extent: Extent, window: Window | None, labels: Labels, square: bool
+    ) -> tuple[gpd.GeoDataFrame, gpd.GeoDataFrame]:
+        """The objects, and the examples that are not among them."""
+        site, workers = self.job.fitter.sites[extent.site], self.job.fitter.runtime.workers
+        window = _on_site(window or extent.grid.window, extent)
+        examples = outlined_examples(labels, self._outliner(extent))
+        given = examples[examples["usable"] & (examples["place"] != NO_CLASS)]
+        others = examples["pixels"][examples["usable"] & (examples["place"] == NO_CLASS)].to_numpy()
+        side = float(np.median(shapely.area(given["pixels"].to_numpy())) ** 0.5)
+        tiling = Tiling(site, self._segmenter(extent), self._describer(site), side)
+        usable = examples[examples["usable"]]
+        chooser = Chooser.learn(tiling, usable["pixels"].to_numpy(), usable["place"].to_numpy(), workers)
+
+        search = partial(chooser.search, self.job.options.min_confidence or LEAST_CONFIDENCE)
+        cores = tiling.cores(window.intersection(extent.window)) if intersect(window, extent.window) else []
+        cores = [core for core in cores if not extent.area or len(extent.area.touching(core))]
+        parts = workers.map("Finding objects", search, cores)
+        found = pd.DataFrame(
+            [one for part in parts for one in part], columns=["pixels", "place", "confidence"]
+        )
+        found = found[~ruled_out(found["pixels"].to_numpy(), others)].sort_values(
+            "confidence", ascending=False
+        )
+        table = pd.concat([given.assign(confidence=1.0), found.set_axis(-1 - found.index)])
+        table = table[distinct(table["pixels"].to_numpy())]
+
+        middles = shapely.get_coordinates(shapely.point_on_surface(table["pixels"].to_numpy()))[:, ::-1]
+        low, high = np.transpose(window.toranges())
+        inside = ((middles >= low) & (middles < high)).all(1) & extent.holds(middles.astype(int))
+        table, is_new = table[inside], table.index[inside] < 0
+        shapes = on_ground(table["pixels"].to_numpy(), site.grid).set_axis(table.index)
+        shapes[~is_new] = examples.geometry[table.index[~is_new]]
+        by_sam = table["traced"].ne(False).to_numpy()  # what a person drew or accepted stays as it is
+        if square:
+            shapes[by_sam] = squared(shapes[by_sam])
+        shapes[:] = trimmed(shapes.to_numpy(), (~by_sam).sum())
+        pixels = shapely.area(shapes.to_numpy()) / abs(site.grid.transform.determinant)
+        columns = {
+            "class": pd.array([labels.legend[place].name for place in table["place"]], "str"),
+            "area_m2": (pixels * site.grid.pixel_area(*middles[inside].T)).round(2),
+            "confidence": table["confidence"].astype(float).round(2),
+            "review": table["review"].astype("str"),
+        }
+        objects = gpd.GeoDataFrame(columns, geometry=shapes)[pixels > 0].reset_index(drop=True)
+        return objects, examples.drop(table.index[~is_new])[["class", "review", "geometry"]]
+
+    def _describer(self, site: Site) -> Describer:
+        """The map's features of every cell."""
+        if site.key not in self._describers:
+            runtime = self.job.fitter.runtime
+            tiles = TileReader(
+                runtime.models.second or runtime.models.first, runtime.cache, token_size(site.grid)
+            )
+            bands = "embedding" if site.scenes[0].kind == "embedding" else "all"
+            sample, dates = survey(site, site.grid.window, tiles, bands, runtime.workers)
+            self._describers[site.key] = fit_describer(site, sample, dates, tiles, bands, runtime.workers)
+        return self._describers[site.key]
 
     def _outliner(self, extent: Extent) -> Outliner:
         if extent.site not in self._outliners:
@@ -59,10 +181,6 @@ class ObjectFinder:
 
 def _on_site(window: Window, extent: Extent) -> Window:
     return moved(window, extent.window.row_off, extent.window.col_off)
-
-
-def _on_ground(shapes: Any, grid: Grid) -> gpd.GeoSeries:
-    return gpd.GeoSeries(shapes, crs=grid.crs).affine_transform(grid.transform.to_shapely())
 
 
 def _vertices(shapes: Any, name: str, grid: Grid) -> np.ndarray:

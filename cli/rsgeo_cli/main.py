@@ -17,6 +17,7 @@ from rsgeo_cli.flags import note_flags, with_flags
 
 COMMANDS = (
     "map",
+    "objects",
     "change",
     "assess",
     "sample",

@@ -45,6 +45,7 @@ ABOUT = {
     "aoi": "The area that was mapped.",
     "mask": "What was left out of the map.",
     "changes": "Where the image contradicts the earlier map.",
+    "examples": "What teaches the next run, beside the reviewed objects.",
     "parcels": "The parcels, each with its class.",
 }
 
@@ -86,11 +87,23 @@ def write_geopackage(
                 db.execute("VACUUM")
 
 
-def write_layer(path: Path, name: str, table: gpd.GeoDataFrame, about: str, style: str) -> None:
-    """A GeoPackage of one layer: a `sample` or `zones`."""
+def write_layer(
+    path: Path,
+    name: str,
+    table: gpd.GeoDataFrame,
+    about: str,
+    style: str,
+    *,
+    kind: str | None = None,
+    tags: Mapping[str, str] = {},
+    more: Mapping[str, gpd.GeoDataFrame] = {},
+) -> None:
+    """A GeoPackage of a `sample`, `zones` or `objects`, and any `more` layers that are named in ABOUT."""
     with _explaining(path):
-        _add_layer(path, name, table, None, about, _LATER)
-        _complete(path, {name: table}, {name: style})
+        _add_layer(path, name, table, kind, about, {**tags, **_LATER})
+        for other, rows in more.items():
+            _add_layer(path, other, rows, "Unknown", ABOUT[other])
+        _complete(path, {name: table, **more}, {name: style})
 
 
 def _complete(

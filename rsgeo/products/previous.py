@@ -31,7 +31,7 @@ CORRECTED = "RSGEO_CORRECTED"
 CHECKSUMS = "RSGEO_CHECKSUMS"
 TAG_DOCUMENTS = (
     "SELECT id, metadata FROM gpkg_metadata JOIN gpkg_metadata_reference ON id = md_file_id "
-    "WHERE table_name IN ('classes', 'sample', 'zones') AND md_standard_uri = 'http://gdal.org'"
+    "WHERE table_name IN ('classes', 'sample', 'zones', 'objects') AND md_standard_uri = 'http://gdal.org'"
 )
 
 

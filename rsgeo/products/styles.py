@@ -1,6 +1,7 @@
 """Legends and forms for QGIS. Built as XML trees, so class names stay text."""
 
 import re
+from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from rsgeo.core.legend import LandClass, Legend
@@ -80,12 +81,24 @@ def labelling_style(legend: Legend, *, points: bool, blank: str) -> str:
     if points:
         known = [(c.name, c.name, c.colour) for c in legend]
         _categorise(style, "class", "marker", [*known, ("", blank, (255, 255, 255))])
-    field = SubElement(SubElement(style, "fieldConfiguration"), "field", name="class")
+    _drop_down(SubElement(style, "fieldConfiguration"), "class", [c.name for c in legend])
+    return tostring(style, encoding="unicode")
+
+
+def objects_style(legend: Legend, reviews: Iterable[str]) -> str:
+    """See-through objects in their classes' colours, with a drop-down of the reviews."""
+    style = Element("qgis", version=QGIS_VERSION, styleCategories="Forms|Fields|Symbology")
+    _categorise(style, "class", "fill", [(c.name, c.name, (*c.colour, 110)) for c in legend], outlined=True)
+    _drop_down(SubElement(style, "fieldConfiguration"), "review", reviews)
+    return tostring(style, encoding="unicode")
+
+
+def _drop_down(fields: Element, name: str, values: Iterable[str]) -> None:
+    field = SubElement(fields, "field", name=name)
     config = SubElement(SubElement(field, "editWidget", type="ValueMap"), "config")
     choices = SubElement(SubElement(config, "Option", type="Map"), "Option", type="List", name="map")
-    for label, value in [("(none)", QGIS_NULL), *((c.name, c.name) for c in legend)]:
+    for label, value in [("(none)", QGIS_NULL), *((value, value) for value in values)]:
         _options(choices, {legible(label): legible(value)})
-    return tostring(style, encoding="unicode")
 
 
 def _rgba(entry: LandClass) -> tuple[int, ...]:
@@ -93,7 +106,11 @@ def _rgba(entry: LandClass) -> tuple[int, ...]:
 
 
 def _categorise(
-    style: Element, field: str, kind: str, entries: list[tuple[str, str, tuple[int, ...]]]
+    style: Element,
+    field: str,
+    kind: str,
+    entries: list[tuple[str, str, tuple[int, ...]]],
+    outlined: bool = False,
 ) -> None:
     renderer = SubElement(style, "renderer-v2", type="categorizedSymbol", attr=field)
     categories, symbols = SubElement(renderer, "categories"), SubElement(renderer, "symbols")
@@ -106,7 +123,11 @@ def _categorise(
             symbol=str(index),
             render="true",
         )
-        look = {"outline_style": "no"} if kind == "fill" else {"size": "3", "outline_width": "0.4"}
+        look = (
+            {"outline_style": "solid" if outlined else "no"}
+            if kind == "fill"
+            else {"size": "3", "outline_width": "0.4"}
+        )
         _symbol(symbols, index, kind, {"color": ",".join(map(str, (*colour, 255)[:4])), **look})
 
 

@@ -11,10 +11,11 @@ import shapely
 
 from rsgeo.core.errors import InputError
 from rsgeo.core.grid import Grid
-from rsgeo.core.legend import NO_CLASS, OTHER, Legend, grouped
+from rsgeo.core.legend import NO_CLASS, Legend, grouped
 from rsgeo.core.mapfile import MapFile
 from rsgeo.products.coverage import class_cover, ground_areas
 from rsgeo.products.geopackage import unique_name
+from rsgeo.products.objects import wanted
 from rsgeo.vectors import in_pixels, read_vector, touches
 
 log = logging.getLogger(__name__)
@@ -71,9 +72,7 @@ def object_counts(path: Path, table: gpd.GeoDataFrame, name: str) -> dict[str, A
         raise InputError(f"The objects in {path} lack the field class or area_m2.")
     if (objects.crs is None) != (table.crs is None):
         raise InputError(f"Only one of {path} and {name} has a coordinate system. Assign one to the other.")
-    objects = objects[
-        objects["class"].notna() & (objects["class"] != OTHER) & (objects.get("review") != "rejected")
-    ]
+    objects = objects[wanted(objects)]
     middles = objects.representative_point()
     middles = middles.to_crs(table.crs) if table.crs else middles
     # A slant step of a hair takes a middle off a shared border.

@@ -10,6 +10,7 @@ from rasterio.windows import Window
 from rsgeo import progress
 from rsgeo.core.errors import InputError
 from rsgeo.encoders import sam
+from rsgeo.refine.overlaps import overlap_of
 from rsgeo.refine.segmenter import EncodedSquare, Segmenter
 
 LEAST_SIDE = 256
@@ -66,17 +67,15 @@ class Outliner:
             side *= 2
         return found
 
+    def shows(self, point: shapely.Point) -> bool:
+        """Whether the pixel there is valid."""
+        return bool(self.segmenter.scene.read(Window(int(point.x // 1), int(point.y // 1), 1, 1)).valid.any())
+
     def _square(self, window: Window, side: int) -> EncodedSquare:
         if (window, side) not in self._squares:
             for _ in progress.track([window], "Encoding for outlines", 1):
                 self._squares[window, side] = self.segmenter.encode(window, side)
         return self._squares[window, side]
-
-
-def overlap_of(first: np.ndarray | shapely.Geometry, second: np.ndarray | shapely.Geometry) -> np.ndarray:
-    """Intersection over union."""
-    both = shapely.area(shapely.intersection(first, second))
-    return both / (shapely.area(first) + shapely.area(second) - both)
 
 
 def _bounds(window: Window) -> shapely.Polygon:

@@ -1,13 +1,16 @@
 """SAM on a scene: encodes squares of it, and traces masks as polygons in the scene's pixels."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import contourpy
 import cv2
+import geopandas as gpd
 import numpy as np
 import shapely
 from rasterio.windows import Window
 
+from rsgeo.core.grid import Grid
 from rsgeo.core.windows import fill_gaps
 from rsgeo.encoders import FeatureCache
 from rsgeo.encoders.readout import Features
@@ -78,3 +81,8 @@ class Segmenter:
         shape = (side // MASK_STEP,) * 2
         valid = cv2.resize(block.valid.astype(np.float32), shape, interpolation=cv2.INTER_AREA) >= 0.5
         return EncodedSquare(self.sam, window, side / window.width, features, valid)
+
+
+def on_ground(shapes: Any, grid: Grid) -> gpd.GeoSeries:
+    """Shapes in a grid's pixels, in its CRS."""
+    return gpd.GeoSeries(shapes, crs=grid.crs).affine_transform(grid.transform.to_shapely())

@@ -11,9 +11,9 @@ CRS, TRANSFORM, SHAPE = "EPSG:32632", Affine(0.5, 0, 500_000, 0, -0.5, 5_600_000
 
 @pytest.fixture(scope="session")
 def village(tmp_path_factory):
-    """An image of roofs on grass, and their true outlines. The first two roofs share a wall."""
+    """Roofs on grass, and their true outlines. The first four are two pairs that share a wall."""
     rng = np.random.default_rng(0)
-    roofs = [shapely.box(30, 30, 56, 56), shapely.box(56, 30, 82, 56)]
+    roofs = [shapely.box(x, y, x + 26, y + 26) for y in (30, 150) for x in (30, 56)]
     for x in range(130, 460, 62):
         for y in range(45, 300, 75):
             roofs.append(
@@ -21,7 +21,7 @@ def village(tmp_path_factory):
             )
     numbers = rasterize(zip(roofs, range(1, len(roofs) + 1), strict=True), SHAPE)
     colours = np.array(
-        [(70, 115, 60), (215, 90, 60), (150, 60, 50), *rng.normal((185, 75, 55), 10, (len(roofs), 3))]
+        [(70, 115, 60), *[(215, 90, 60), (150, 60, 50)] * 2, *rng.normal((185, 75, 55), 10, (len(roofs), 3))]
     )
     pixels = (colours[numbers] + rng.normal(0, 5, (*SHAPE, 3))).clip(1, 255).astype(np.uint8)
     path = tmp_path_factory.mktemp("village") / "village.tif"

@@ -6,7 +6,7 @@ from rasterio.windows import Window
 
 import rsgeo
 from rsgeo import progress
-from rsgeo.refine.outlines import overlap_of
+from rsgeo.refine.overlaps import overlap_of
 
 pytestmark = pytest.mark.slow
 

@@ -1,0 +1,95 @@
+"""Turns the labels of objects, whether outlines, boxes or points, into outlines."""
+
+import logging
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from rsgeo import progress
+from rsgeo.core.errors import InputError
+from rsgeo.core.legend import NO_CLASS, OTHER, name_key
+from rsgeo.labels import Labels
+from rsgeo.refine.outlines import Outliner
+from rsgeo.refine.overlaps import distinct
+from rsgeo.refine.segmenter import on_ground
+from rsgeo.vectors import in_pixels, single_parts
+
+log = logging.getLogger(__name__)
+
+EXAMPLE, ACCEPTED, REJECTED = REVIEWS = "example", "accepted", "rejected"
+LEAST_SIDE = 4
+"""Pixels along the side of an object that can still be outlined."""
+BOX = 0.99
+"""A polygon that fills this share of its bounds is a box around an object, not its outline."""
+
+
+def outlined_examples(labels: Labels, outliner: Outliner) -> gpd.GeoDataFrame:
+    """A row for each object or mark of `other`, in the scene's CRS, with its `class` and `review`.
+
+    `place` is in the legend, or NO_CLASS for `other`. `pixels` is the shape in the scene's pixels, `usable`
+    says that it lies on valid ground, and `traced` that SAM drew it. An object given twice is kept once.
+    """
+    scene = outliner.segmenter.scene
+    grid, table = scene.grid, labels.table
+    shapes, rows = single_parts(np.where(labels.indices >= 0, in_pixels(table.geometry, grid), None))
+    shapes = np.where(shapely.area(shapes) > 0, shapes, shapely.point_on_surface(shapes))
+    names = np.array([entry.name for entry in labels.legend], object)[labels.indices[rows]]
+    is_object = np.array([name_key(name) != OTHER for name in names], bool)
+    reviews = table["review"].to_numpy(object)[rows] if "review" in table else np.full(len(rows), None)
+    is_reviewed = pd.Series(reviews).isin(REVIEWS).to_numpy()
+
+    on_grid = shapely.intersection(shapes, shapely.box(0, 0, grid.width, grid.height))
+    usable = np.array(
+        [not shape.is_empty and outliner.shows(shape.representative_point()) for shape in on_grid], bool
+    )
+    fills_bounds = shapely.area(shapes) >= BOX * shapely.area(shapely.envelope(shapes))
+    traced = is_object & usable & fills_bounds & ~(is_reviewed & (shapely.area(shapes) > 0))
+    _check_sizes(shapes[is_object & usable], names[is_object & usable], grid.resolution)
+    for row in progress.track(np.flatnonzero(traced), "Outlining the examples", traced.sum()):
+        with progress.listening(None):
+            on_grid[row] = shapes[row] = _traced(on_grid[row], outliner)
+    usable &= ~is_object | (shapely.area(on_grid) > 0)
+    if lost := (~usable).sum():
+        log.warning("%d of the examples lie off the image, or on nothing that can be outlined.", lost)
+
+    examples = gpd.GeoDataFrame(
+        {
+            "class": names,
+            "review": np.where(is_reviewed, reviews, EXAMPLE),
+            "place": np.where(is_object, labels.indices[rows], NO_CLASS),
+            "pixels": pd.Series(on_grid, dtype=object),
+            "usable": usable,
+            "traced": traced,
+        },
+        geometry=on_ground(shapes, grid),
+    )
+    # What a person has reviewed or drawn comes before what SAM makes of the same object.
+    examples = examples.iloc[np.lexsort([~is_reviewed, traced])]
+    objects = examples[examples["usable"] & (examples["place"] != NO_CLASS)]
+    repeats = objects.index[~distinct(objects["pixels"].to_numpy())]
+    if not objects.drop(repeats)["place"].duplicated().any():
+        raise InputError(
+            f"No class of {labels.origin} has two objects on the image, so their likeness cannot be "
+            "judged. Mark five or six of each class."
+        )
+    return examples.drop(repeats)
+
+
+def _traced(mark: shapely.Geometry, outliner: Outliner) -> shapely.Geometry:
+    """SAM's outline for a point or a box, or else the mark itself."""
+    corners, none = np.reshape(mark.bounds, (2, 2)), np.empty((0, 2))
+    found = outliner.outlines(*((none, none, corners) if mark.area else (corners[:1], none, none)), None)
+    return found[0].shape if found else mark
+
+
+def _check_sizes(shapes: np.ndarray, names: np.ndarray, resolution: float | None) -> None:
+    sides = pd.Series(np.sqrt(shapely.area(shapes)), names)
+    for name, side in sides[sides > 0].groupby(level=0).median().items():
+        if side < LEAST_SIDE:
+            finer = f"pixels of {side * resolution / (2 * LEAST_SIDE):.2g} m" if resolution else "more pixels"
+            raise InputError(
+                f"The image is too coarse for '{name}': the examples are about {side:.1f} pixels wide, and "
+                f"an outline needs {LEAST_SIDE}. Use imagery with {finer}, or map the class as land cover."
+            )
