@@ -166,7 +166,7 @@ def _patches(
     _, labels, boxes, _ = cv2.connectedComponentsWithStats(pixels.view(np.uint8), connectivity=8)
     corners = labels[[0, 0, -1, -1], [0, -1, 0, -1]]
     patches = []
-    for label in np.unique(labels[touching & pixels]).tolist():
+    for label in map(int, np.unique(labels[touching & pixels])):
         left, top, width, height, _ = boxes[label]
         box = np.s_[max(top - 1, 0) : top + height + 1, max(left - 1, 0) : left + width + 1]
         inside = labels[box] == label

@@ -37,7 +37,8 @@ class Mosaic(Raster):
 
     def _meeting(self, window: Window, step: int = 1) -> list[tuple[Raster, Window, tuple[slice, slice]]]:
         start, stop = np.transpose(window.toranges())
-        near = np.flatnonzero(((self._ranges[..., 0] < stop) & (self._ranges[..., 1] > start)).all(axis=1))
+        meets = (self._ranges[..., 0] < stop) & (self._ranges[..., 1] > start)
+        near = np.flatnonzero(meets.all(axis=1)).tolist()
         return [(self.tiles[i], *found) for i in near if (found := overlap(window, self.windows[i], step))]
 
     def read(self, indexes: Sequence[int], window: Window, step: int = 1) -> Pixels:
