@@ -158,7 +158,7 @@ class Options:
         """From keyword arguments, of which None means the default."""
         from rsgeo.scene.memory import listed
 
-        values = {}
+        values: dict[str, Any] = {}
         for name, value in given.items():
             if name in ("labels", "output", "overwrite"):
                 raise InputError(f"Give `{name}` to the Mapper's {'fit' if name == 'labels' else 'write'}.")

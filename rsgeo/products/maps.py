@@ -66,7 +66,7 @@ class MapWriter:
         )
         self._replaces_classifier = any(same_file(path, paths.classifier) for path in inputs)
         codes = [nodata_of(legend), *(c.code for c in legend)]
-        self._codes = np.array(codes, np.uint8 if max(codes) <= 255 else np.uint16)
+        self._codes: np.ndarray = np.array(codes, np.uint8 if max(codes) <= 255 else np.uint16)
         self._image: Overview | None = None
         self._probabilities: Plane | None = None
         self._has_confidence = True

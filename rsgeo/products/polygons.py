@@ -49,8 +49,8 @@ class ClassLayer:
 def class_layer(classes: Plane, confidence: Plane, legend: Legend, *, smooth: bool = False) -> ClassLayer:
     codes, percent, cell, generalised = classes, confidence, 0, None
     while (excess := _count_vertices(codes) / MOST_VERTICES) > 1:
-        # Sieving alone saves about half of the vertices.
-        cell = math.ceil(cell * math.sqrt(excess) or math.sqrt(excess / 2))
+        # Sieving alone saves about a quarter of the vertices.
+        cell = math.ceil(cell * math.sqrt(excess) or math.sqrt(0.75 * excess))
         codes, percent = _coarsen(classes, confidence, cell)
         sieve(codes, percent, SMALLEST_PATCH, thorough=False)
         generalised = (
