@@ -4,6 +4,9 @@ import logging
 import os
 import time
 from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
+from itertools import compress, pairwise, starmap
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +23,18 @@ from rsgeo.core.legend import Legend, name_key
 from rsgeo.core.windows import moved
 from rsgeo.core.workers import one_blas_thread, open_workers
 from rsgeo.encoders import FeatureCache
+from rsgeo.features.alignment import aligned, common_grid
+from rsgeo.features.alteration import Alteration
+from rsgeo.features.changed import QUIET, WHERE_CHANGED, as_where, asks_where, with_guesses
 from rsgeo.features.extents import Extent, find_extents, make_sites
+from rsgeo.features.label_dates import with_dates
 from rsgeo.features.models import load_models
+from rsgeo.features.sites import Site
 from rsgeo.labels import Labels, read_classes, read_labels
 from rsgeo.options import Options
 from rsgeo.products import check_min_area
 from rsgeo.rerun import earlier_runs
-from rsgeo.scene import Failure, Overcast, Scene, open_scenes
+from rsgeo.scene import Empty, Failure, Scene, open_scenes
 from rsgeo.scene.masks import Masks
 from rsgeo.scene.regions import read_polygons
 
@@ -39,47 +47,70 @@ OVERCAST = 0.99
 class Job:
     """The opened inputs of one or several maps, and what their latest labels taught."""
 
-    VERB = "map"
-
-    def __init__(self, inputs: list[Any], classes: Any, options: Options) -> None:
-        self.inputs, self.classes, self.options = inputs, classes, options
+    def __init__(self, inputs: list[Any], classes: Any, options: Options, change: bool = False) -> None:
+        self.inputs, self.classes, self.options, self.change = inputs, classes, options, change
         self._listed = None if classes is None else read_classes(classes)
         self._saved = SavedClassifier.open(options.classifier) if options.classifier else None
         settled = self._saved.settle(options) if self._saved else options
-        scenes, failures = self.open(settled)
-        sites = make_sites(scenes, options.layer, options.stack)
-        if self._saved:
-            sites = [self._saved.accept(site, chosen_rgb=settled.rgb is not None) for site in sites]
+        opened = partial(open_scenes, rgb=settled.rgb, mask=settled.mask, keep_clouds=settled.keep_clouds)
+        self.scenes, self._failures = opened(inputs)
+        if change and len(self.scenes) == 1 < len(inputs) and not self._failures:
+            # Dates of a single band were taken for the bands of one image.
+            self.scenes = [scene for one in inputs for scene in opened([one])[0]]
+        stack = options.stack or (not change and settled.level == "pixel" and _are_one_stack(self.scenes))
+        if stack or change:
+            self.scenes, self._failures = _clear_dates(self.scenes, self._failures), []
+        if change:
+            self.scenes = _to_compare(self.scenes, options, in_order=len(inputs) > 1)
+        sites = make_sites(self.scenes, options.layer, stack)
         grids = [site.grid for site in sites]
         self.shapes = {
             name: read_polygons(given, f"--{name}", grids)
             for name, given in (("aoi", options.aoi), ("mask", Masks(options.mask).vectors))
             if given
         }
-        self.extents = find_extents(sites, self.shapes.get("aoi"), failures)
-        for extent in self.extents:
-            check_min_area(extent.grid, options.min_area)
-        self.several = len(self.extents) + len(failures) > 1
-        runtime = Runtime(settled, load_models(settled), FeatureCache(), open_workers(options.scheduler))
+        self._runtime = Runtime(
+            settled, load_models(settled), FeatureCache(), open_workers(options.scheduler)
+        )
         if self._saved:
-            self._saved.check_models(runtime)
-        self.fitter = Fitter(sites, failures, runtime, self._saved)
+            self._saved.check_models(self._runtime)
+        self._sites, self._unguided = sites, False
+        self._use(change and self._saved is not None and asks_where(self._saved.legend))
         self.labels: list[Any] = []
         self.read_at = time.time()
         self._solution: Solution | None = None
 
-    def open(self, options: Options) -> tuple[list[Scene], list[Failure]]:
-        scenes, failures = open_scenes(
-            self.inputs, rgb=options.rgb, mask=options.mask, keep_clouds=options.keep_clouds
+    def _use(self, maps_where: bool) -> None:
+        """Map each site or, for where the ground changed, one site of all the dates and their alteration."""
+        sites, options = self._sites, self._runtime.options
+        if maps_where:
+            if options.level == "chip":
+                raise InputError("Where the ground changed is mapped by pixel. Set `detail` to pixel.")
+            layers: Any = (*sites[0].layers, self.alteration)
+            sites = [Site(sites[0].grid, dict(enumerate(self.scenes)), layers)]
+        if self._saved:
+            sites = [self._saved.accept(site, chosen_rgb=options.rgb is not None) for site in sites]
+        self.extents = find_extents(sites, self.shapes.get("aoi"), self._failures)
+        for extent in self.extents:
+            check_min_area(extent.grid, options.min_area)
+        self.several = len(self.extents) + len(self._failures) > 1
+        self.fitter, self.maps_where = Fitter(sites, self._failures, self._runtime, self._saved), maps_where
+
+    @cached_property
+    def steps(self) -> list[Alteration | None]:
+        """How each scene differs from the next, if they share a grid."""
+        return [*starmap(Alteration.fit, pairwise(self.scenes))]
+
+    @cached_property
+    def alteration(self) -> Alteration:
+        """How the last date differs from the first."""
+        first, *between, last = self.scenes
+        if found := Alteration.fit(first, last) if between else self.steps[0]:
+            return found
+        raise InputError(
+            f"{first.source} and {last.source} have next to no clear ground in common. "
+            "Check that they show one place, or choose a date with less cloud."
         )
-        if not options.stack:
-            return scenes, failures
-        if errors := [failure.error for failure in failures if not isinstance(failure, Overcast)]:
-            raise InputError("\n".join(errors))
-        clear = [scene for scene in scenes if scene.cloud_share < OVERCAST] or scenes
-        for source in [one.source for one in failures] + [one.source for one in scenes if one not in clear]:
-            log.info("Leaving %s out of the stack: next to all of it is cloud.", source)
-        return clear, []
 
     @property
     def is_fitted(self) -> bool:
@@ -103,16 +134,29 @@ class Job:
     def fit(self, labels: list[Any], classes: Any = None) -> Solution:
         legend, read_at = self._listed if classes is None else read_classes(classes), time.time()
         saved = self._saved.legend if self._saved else None
-        if not (labels or legend or saved):
+        if not (labels or legend or saved or self.change):
             raise InputError("Name the classes with --classes, or give --labels or a --classifier.")
         if self.options.label_field and not labels:
             raise InputError("--label-field names a field of --labels, which is missing.")
         grids = [site.grid for site in self.fitter.sites]
-        table = read_labels(labels, field=self.options.label_field, legend=legend, grids=grids, saved=saved)
+        listed = legend if labels or legend or saved else WHERE_CHANGED
+        table = read_labels(labels, field=self.options.label_field, legend=listed, grids=grids, saved=saved)
+        if self.change and asks_where(table.legend) != self.maps_where:
+            self._solution = None
+            self._use(not self.maps_where)
+        if self.maps_where:
+            table = as_where(table)
+            self._unguided = not (saved or (table.indices == 1).any())
+            table = table if saved else with_guesses(table, self.alteration)
+        elif labels and len(grids) > 1 and len(set(grids)) == 1:
+            table = with_dates(table, self.scenes, self.steps)
         solved = _solved_classes(table, labels, legend or saved)
         self._solution = None  # a fit that is cut short leaves the classifiers half changed
         with one_blas_thread():
             self._solution = self.fitter.fit(table, solved, {extent.site for extent in self.extents})
+        for row in np.flatnonzero(~table.holds.all(1)).tolist() if table.holds is not None else ():
+            others = ", ".join(scene.name for scene in compress(self.scenes, ~table.holds[row]))
+            self._solution.notes[row] = f"fits another date, so not used on {others}"
         self.labels, self.read_at = labels, read_at
         if classes is not None:
             self.classes, self._listed = classes, legend
@@ -127,6 +171,8 @@ class Job:
         for part in solution.sites[extent.site].classifier.paint(
             moved(window, top, left), step, probabilities
         ):
+            if self.maps_where and self._unguided:
+                part = _unchanged(part, self.alteration.ratio(part.window, step) < QUIET)
             classes = values.take(part.classes)
             if self.options.min_confidence:
                 classes *= part.confidence >= self.options.min_confidence
@@ -152,6 +198,48 @@ class Job:
             return None
         overrides = solution.labels.overrides
         return overrides[solution.applies[overrides.index, extent.site]]
+
+
+def _unchanged(part: Painted, where: np.ndarray) -> Painted:
+    part.classes[where], part.confidence[where] = 0, 1
+    if part.probabilities is not None:
+        part.probabilities[:, where] = [[100], [0]]
+    return part
+
+
+def _are_one_stack(scenes: Sequence[Scene]) -> bool:
+    """Dates that are the bands of one file give one map."""
+    return len(scenes) > 1 and all(scene.stacked and scene.files == scenes[0].files for scene in scenes)
+
+
+def _clear_dates(scenes: list[Scene], failures: Sequence[Failure]) -> list[Scene]:
+    """Every date must open, but those that show no ground are dropped."""
+    if errors := [failure.error for failure in failures if not isinstance(failure, Empty)]:
+        raise InputError("\n".join(errors))
+    clear = [scene for scene in scenes if scene.cloud_share < OVERCAST] or scenes
+    for dropped in [*failures, *(scene for scene in scenes if scene not in clear)]:
+        log.warning("Leaving out %s: next to all of it is cloud or nodata.", dropped.source)
+    return clear
+
+
+def _to_compare(scenes: list[Scene], options: Options, in_order: bool) -> list[Scene]:
+    """The dates of a change map, aligned. A folder or a cube is not `in_order`, and is sorted."""
+    if options.stack:
+        raise InputError("`stack` makes one map of several dates, so it cannot show change. Leave it out.")
+    if len(scenes) < 2:
+        raise InputError(
+            f"Change takes two dates or more, and there is only {scenes[0].source}. Add another."
+        )
+    if not in_order and all(scene.date for scene in scenes):
+        scenes = sorted(scenes, key=attrgetter("date"))
+    for first, second in pairwise(scenes):
+        if first.date and second.date and first.date > second.date:
+            raise InputError(
+                f"{first.source} is of {first.date}, and {second.source} of {second.date}. "
+                "Give the earlier image first."
+            )
+    grids, sources = [scene.grid for scene in scenes], [scene.source for scene in scenes]
+    return aligned(scenes, common_grid(grids, sources, extend=len(scenes) > 2))
 
 
 def label_inputs(labels: Any) -> list[Any]:

@@ -40,6 +40,8 @@ class Mapper:
         scene: A path or URL, a rasterio dataset, an xarray DataArray or Dataset, `(array, transform, crs)`,
             a TorchGeo dataset, or a list of these.
         classes: A class list: its path or its lines. Without one, the labels or the classifier name them.
+        change: The scenes are dates to compare. They are aligned, and each gets a map. With no classes, or
+            with `unchanged` and `changed`, there is one map, of where the ground changed.
         classifier: The `.rsgeo` file of an earlier map, to which any labels add.
         label_field: The labels' field that holds the class, if it cannot be told.
         shots: Use at most so many labels of a class. Without labels, the model picks so many itself.
@@ -68,8 +70,8 @@ class Mapper:
     """
 
     @in_python_terms
-    def __init__(self, scene: Any, classes: Any = None, **options: Any) -> None:
-        self._job = Job(listed(scene), classes, Options.of(options))
+    def __init__(self, scene: Any, classes: Any = None, *, change: bool = False, **options: Any) -> None:
+        self._job = Job(listed(scene), classes, Options.of(options), change)
         self._objects = ObjectFinder(self._job)
 
     def __repr__(self) -> str:

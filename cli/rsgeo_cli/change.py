@@ -10,31 +10,41 @@ from rsgeo_cli import map as map_command
 from rsgeo_cli.console import print_json
 
 MOST_LISTED = 20
+FILES = ("table", "areas", "chart", "when")
 EXAMPLES = """\b
 Examples:
+  rsgeo change 2020.tif 2024.tif -o where.tif
   rsgeo change 2020.tif 2024.tif --labels points.gpkg -o change.tif
   rsgeo change 2020.tif 2024.tif --labels change.before.gpkg --labels change.after.gpkg -o again.tif
+  rsgeo change map2016.tif map2020.tif map2024.tif -o trend.tif
 """
-_OPTIONS = [
-    option for option in map_command.command.params if option.name not in ("scene", "output", "stack")
-]
+_MAP_ONLY = ("scene", "output", "stack", "update", "parcels", "probabilities")
+_OPTIONS = [option for option in map_command.command.params if option.name not in _MAP_ONLY]
 
 
-@click.command(epilog=EXAMPLES, params=[click.Argument(["before"]), click.Argument(["after"]), *_OPTIONS])
-@click.option("-o", "--output", metavar="OUT.tif", help="The change map.  [default: AFTER.change.tif]")
-def command(as_json: bool, **arguments: Any) -> None:
-    """Map two dates of one place, and what turned into what between them.
+@click.command(epilog=EXAMPLES, params=_OPTIONS)
+@click.argument("dates", nargs=-1, required=True, metavar="FIRST SECOND [LATER]...")
+@click.option("--labels-before", metavar="PATH", multiple=True, help="Labels of the first date only.")
+@click.option("--labels-after", metavar="PATH", multiple=True, help="Labels of the last date only.")
+@click.option("-o", "--output", metavar="OUT.tif", help="The change map.  [default: LAST.change.tif]")
+def command(dates: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
+    """Map the change between images of one place, or between finished maps of it.
 
-    A pixel has changed only where its imagery has too. In OUT.tif, 1 is no change and each higher value is
-    one change of class. Also writes the maps OUT.before.tif and OUT.after.tif, the usual files of all three,
-    and OUT.csv, the hectares from each class to each other.
+    With no classes, or with labels of `changed` and `unchanged` ground, OUT.tif is 1 for unchanged and 2 for
+    changed. With other classes, each value above 1 is one change of class, OUT.csv has their hectares, and
+    images also give OUT.before.tif and OUT.after.tif. Three dates or more add the areas by date, their
+    chart, and the date of the last change.
     """
-    result = rsgeo.map_change(**arguments)
+    result = rsgeo.map_change(list(dates), **arguments)
+    files = {name: getattr(result, name) for name in FILES}
     if as_json:
-        print_json(map_command.summary(result) | {"table": str(result.table.absolute())})
+        print_json(
+            map_command.summary(result) | {n: path and str(path.absolute()) for n, path in files.items()}
+        )
         return
-    before, after, change = result.maps
-    largest = sorted((area for area in change.areas if area.pixels), key=lambda area: -area.share)
-    for made in (before, after, replace(change, areas=largest[:MOST_LISTED])):
+    *maps, change = result.maps
+    largest = sorted(change.areas, key=lambda area: -area.share)
+    for made in (*maps, replace(change, areas=largest[:MOST_LISTED])):
         map_command.print_areas(made)
-    click.echo(f"Wrote {result.table}", err=True)
+    for path in filter(None, files.values()):
+        click.echo(f"Wrote {path}", err=True)

@@ -2,7 +2,7 @@
 
 import threading
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -13,7 +13,8 @@ from cachetools import LRUCache, cached
 from rasterio.windows import Window
 
 from rsgeo.core.windows import grown, scaled, shrink, slices
-from rsgeo.features.fusion import Fusion
+from rsgeo.features.clearness import read_with_clearness
+from rsgeo.features.fusion import NOISE, Fusion
 from rsgeo.features.layers import LayerAxes, read_cells
 from rsgeo.features.sites import Cells, Site, colours
 from rsgeo.features.tiles import TileReader
@@ -24,16 +25,25 @@ from rsgeo.solvers.relevance import Group, usual_weights
 CELLS = 4
 """Cells along one side of a token."""
 GUIDE_AXES = 3
+NEARLY_AS_CLEAR = 0.9
+"""A date counts for a cell if the ground around it is so clear, beside the clearest date's."""
 MEMORY_BYTES = 500_000_000
 DEEP = (0.15, 0.5, 1.1, 1.7), (-3.0, -2.0, 0.0, -2.0)
+ALTERATION = (0.4, 0.8, 1.5, 3.0), (-2.0, -1.0, 0.0, -1.0)
 LAYER = (0.0, 0.4, 0.8, 1.5), (0.0, -1.0, -1.5, -2.5)
 """The weights that these may have beside the spectrum's 1, and the log-prior of each."""
-_PARTS: dict[str, Any] = {"spectral": Axes, "deep": Axes, "fusion": Fusion, "layers": LayerAxes}
+_PARTS: dict[str, Any] = {
+    "spectral": Axes,
+    "deep": Axes,
+    "fusion": Fusion,
+    "layers": LayerAxes,
+    "alteration": LayerAxes,
+}
 _AROUND = np.array([(i, j) for i in (-2, 0, 2) for j in (-2, 0, 2) if i or j])
 
 
 class Described(NamedTuple):
-    """A window's pixels and cells. In a stack, a pixel is that of the clearest date that shows it."""
+    """A window's pixels and cells. In a stack, a pixel has the colour of the clearest date that shows it."""
 
     rgb: np.ndarray  # [H, W, 3]
     valid: np.ndarray  # [H, W]
@@ -79,6 +89,7 @@ class Describer:
     deep: tuple[Axes, ...]
     fusion: tuple[Fusion, ...] = ()
     layers: tuple[LayerAxes, ...] = ()
+    alteration: tuple[LayerAxes, ...] = ()
     key: str = field(init=False, default_factory=lambda: uuid.uuid4().hex)
 
     @property
@@ -93,12 +104,17 @@ class Describer:
 
     @property
     def groups(self) -> tuple[Group, ...]:
-        """The descriptor's columns: the spectrum, any deep features, then each layer."""
+        """The descriptor's columns: the spectrum, any deep features, each layer, then any alteration."""
         spectrum, *deep = [len(fusion.gains) for fusion in self.fusion] or [
             axes.matrix.shape[1] for axes in (self.spectral[0], *self.deep[:1])
         ]
         layers = (Group(axes.matrix.shape[1], *LAYER) for axes in self.layers)
-        return Group(spectrum), *(Group(width, *DEEP) for width in deep), *layers
+        return (
+            Group(spectrum),
+            *(Group(width, *DEEP) for width in deep),
+            *layers,
+            *(Group(a.matrix.shape[1], *ALTERATION) for a in self.alteration),
+        )
 
     @property
     def usual_weights(self) -> np.ndarray:
@@ -130,28 +146,23 @@ class Describer:
     )
     def describe(self, site: Site, window: Window) -> Described:
         """The cells of a window of tokens."""
-        pixels, first = scaled(window, self.token), list[np.ndarray]()
-
-        def each_date() -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-            for date, image in sorted(site.dates.items(), key=lambda one: getattr(one[1], "cloud_share", 0)):
-                block = image.read(pixels)
-                cells, guide, cover = self._one_date(site, date, window, block)
-                if first:
-                    rgb, valid, shown = first
-                    new = block.valid & ~valid
-                    rgb[new], valid[new], shown[:, new] = block.rgb[new], True, guide[:, new]
-                else:
-                    first.extend([block.rgb, block.valid, guide])
-                yield date, cells.reshape(cover.size, -1), cover.ravel() > 0
-
-        cells = self._fused(each_date(), self.fusion)
-        image = cells
-        for number, axes in enumerate(self.layers):
+        pixels = scaled(window, self.token)
+        if self.fusion:
+            rgb, valid, guide, image = self._all_dates(site, window)
+        else:
+            ((date, scene),) = site.dates.items()
+            block = scene.read(pixels)
+            rgb, valid = block.rgb, block.valid
+            first = np.eye(self.spectral[date].matrix.shape[1], dtype=np.float32)[:, :GUIDE_AXES]
+            guide, image = self._projected(date, block, first), self._cells(site, date, window, block)
+        cells = image
+        for number, axes in enumerate((*self.layers, *self.alteration)):
             values = np.full((len(image), len(axes.mean)), np.nan, np.float32)
             if site.layers:  # an example picture has none
                 values = read_cells(site.layers[number], pixels, self.cell).reshape(values.shape)
             cells = np.hstack([cells, axes(values, image)])
-        rgb, valid, guide = first
+        if self.alteration:
+            guide = np.concatenate([guide, np.nan_to_num(site.layers[-1].read(pixels)[:1])])
         cover = shrink(valid[None].astype(np.float32), self.cell)[..., 0]
         return Described(rgb, valid, guide, cells.reshape(*cover.shape, -1), cover)
 
@@ -168,43 +179,61 @@ class Describer:
     def overview(self, site: Site, window: Window, step: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The spectrum [N, A], colour and validity of every `step`-th pixel. Nothing is encoded."""
         blocks = {date: image.read(window, step) for date, image in site.dates.items()}
-        spectra = self._fused(
+        dates = [
             (
-                (
-                    date,
-                    self.spectral[date](spectra_of(b, self.bands).reshape(-1, b.valid.size).T),
-                    b.valid.ravel(),
-                )
-                for date, b in blocks.items()
-            ),
-            self.fusion[:1],
-        )
+                date,
+                self.spectral[date](spectra_of(b, self.bands).reshape(-1, b.valid.size).T),
+                b.valid.ravel(),
+            )
+            for date, b in blocks.items()
+        ]
+        spectra = self.fusion[0](dates) if self.fusion else dates[0][1]
         return spectra, blocks[0].rgb, np.any([block.valid for block in blocks.values()], 0)
 
-    def _one_date(self, site: Site, date: int, window: Window, block: Block) -> tuple[np.ndarray, ...]:
-        axes, valid = self.spectral[date], block.valid.astype(np.float32)
-        spectra = spectra_of(block, self.bands) - axes.mean[:, None, None]
-        spectra *= valid
-        guide = np.tensordot(axes.matrix[:, :GUIDE_AXES].T, spectra, 1)
-        guide = np.pad(guide, ((0, GUIDE_AXES - len(guide)), (0, 0), (0, 0))) if self.fusion else guide
-        cover = shrink(valid[None], self.cell)
-        cells = shrink(spectra, self.cell) @ axes.matrix / np.maximum(cover, 1e-6)
-        if self.deep:
+    def _centred(self, date: int, block: Block) -> np.ndarray:
+        return (spectra_of(block, self.bands) - self.spectral[date].mean[:, None, None]) * block.valid
+
+    def _projected(self, date: int, block: Block, onto: np.ndarray) -> np.ndarray:
+        """[A, H, W] each pixel's spectrum on some mixtures [axes, A] of the date's axes."""
+        return np.tensordot((self.spectral[date].matrix @ onto).T, self._centred(date, block), 1)
+
+    def _cells(self, site: Site, date: int, window: Window, block: Block) -> np.ndarray:
+        """[N, D] the spectrum and any deep features of one date."""
+        cover = shrink(block.valid[None].astype(np.float32), self.cell)
+        cells = (
+            shrink(self._centred(date, block), self.cell)
+            @ self.spectral[date].matrix
+            / np.maximum(cover, 1e-6)
+        )
+        if self.deep and self.deep[date].matrix.size:
             tokens = self.tiles.blended(site, date, grown(window, 1), self.deep[date])
             deep = cv2.resize(tokens, None, fx=CELLS, fy=CELLS)[CELLS:-CELLS, CELLS:-CELLS]
             cells = np.concatenate([cells, np.atleast_3d(deep)], axis=2)
-        return cells, guide, cover[..., 0]
+        return cells.reshape(cover.size, -1)
 
-    def _fused(
-        self, dates: Iterator[tuple[int, np.ndarray, np.ndarray]], fusion: tuple[Fusion, ...]
-    ) -> np.ndarray:
-        if not fusion:
-            return next(dates)[1]
-        # In half precision, since a stack's descriptors are held until all its dates are read.
-        held = [(date, values.astype(np.float16), present) for date, values, present in dates]
-
-        def part(number: int) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-            for date, values, present in held:
-                yield date, np.split(values, [self.spectral[date].matrix.shape[1]], axis=1)[number], present
-
-        return np.hstack([one(part(number)) for number, one in enumerate(fusion)])
+    def _all_dates(self, site: Site, window: Window) -> tuple[np.ndarray, ...]:
+        """The colours, validity, guide and cells of a stack. Ground near cloud gives way to clearer dates."""
+        pixels, spectrum = scaled(window, self.token), self.fusion[0]
+        rgb = np.zeros((pixels.height, pixels.width, 3), np.uint8)
+        valid, guide, total = np.zeros(rgb.shape[:2], bool), np.float32(0), np.float32(1e-12)
+        dates = sorted(site.dates, key=lambda date: getattr(site.dates[date], "cloud_share", 0))
+        parts, clearness = [], []
+        for date in dates:
+            block, clear = read_with_clearness(site.dates[date], pixels)
+            rgb[~valid], valid = block.rgb[~valid], valid | block.valid
+            # The guide is the fusion's first axes, each fitted on its own to a pixel's dates.
+            loadings, weight = spectrum.of_date(date)[:, :GUIDE_AXES], clear**4
+            guide = guide + weight * self._projected(date, block, loadings)
+            total = total + weight * (np.square(loadings).sum(0)[:, None, None] + NOISE)
+            # In half precision, since the descriptors are held until all the dates are read.
+            cells = self._cells(site, date, window, block).astype(np.float16)
+            parts.append(np.split(cells, [len(loadings)], axis=1))
+            share, cover = shrink(np.array([clear, block.valid], np.float32), self.cell).reshape(-1, 2).T
+            clearness.append(share / np.maximum(cover, 1e-6))
+        present = np.array(clearness) > NEARLY_AS_CLEAR * np.max(clearness, 0)
+        joined = [
+            fusion(zip(dates, own, present, strict=True))
+            for fusion, own in zip(self.fusion, zip(*parts, strict=True), strict=False)
+        ]
+        guide = np.float32(guide / total * spectrum.gains[:GUIDE_AXES, None, None])
+        return rgb, valid, guide, np.hstack(joined)

@@ -11,6 +11,7 @@ from rasterio.windows import Window, intersect
 
 from rsgeo.core.errors import InputError
 from rsgeo.core.grid import Grid
+from rsgeo.features.alignment import aligned, common_grid
 from rsgeo.features.sites import Site
 from rsgeo.scene import Failure, Part, Scene, open_layers
 from rsgeo.scene.regions import Polygons
@@ -39,25 +40,14 @@ class Extent:
         return inside
 
 
-def on_one_grid(scenes: Sequence[Scene]) -> list[Scene]:
-    """Dates of one place on the finest of their grids (of equals, the first), each as a single part."""
-    finest = min(scenes, key=lambda scene: round(np.log(scene.grid.resolution or 1), 1))
-    grid, placed = finest.grid, []
-    for scene in scenes:
-        part = Part(scene.name, scene.source, scene.folder, scene.locations, grid.window)
-        placed.append(replace(scene.onto(grid), parts=(part,)))
-        if placed[-1].is_empty(grid.window):
-            raise InputError(f"{scene.source} and {finest.source} do not overlap. Give dates of one place.")
-    return placed
-
-
 def make_sites(scenes: Sequence[Scene], layers: Sequence[Any], stack: bool) -> list[Site]:
-    """A site for each scene or, for a `stack`, one of them all in order of date, on the finest grid."""
+    """A site for each scene or, for a `stack`, one that covers them all, in order of date."""
     groups = [[scene] for scene in scenes]
     if stack:
         if len({scene.kind for scene in scenes}) > 1:
-            raise InputError("--stack takes dates of imagery. Give the embeddings as --layer.")
-        groups = [sorted(on_one_grid(scenes), key=lambda scene: scene.date or datetime.date.min)]
+            raise InputError("`stack` takes dates of imagery. Give the embeddings as `layer`.")
+        grid = common_grid([scene.grid for scene in scenes], [scene.source for scene in scenes], extend=True)
+        groups = [sorted(aligned(scenes, grid), key=lambda scene: scene.date or datetime.date.min)]
     return [
         Site(
             dates[0].grid, dict(enumerate(dates)), tuple(open_layers(layers, dates[0].grid)) if layers else ()

@@ -5,10 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rsgeo.core.arrays import pattern_keys
+from rsgeo.features.sites import Site
 from rsgeo.solvers.axes import pca
 
 AXES = 24, 48
 """Kept of the dates' spectra, and of their deep features."""
+ENCODED_DATES = 4
+"""More add time, and tell classes apart no better than the other dates' spectra do."""
 POWER = 0.6
 """An axis counts by this power of its variance."""
 NOISE = 0.02
@@ -41,6 +45,10 @@ class Fusion(NamedTuple):
             filled = np.where(known, filled, scores @ fusion.loadings.T)
         return fusion._replace(gains=gains)
 
+    def of_date(self, number: int) -> np.ndarray:
+        """The loadings [D_d, A] of one date."""
+        return self.loadings[slice(*self.starts[number : number + 2])]
+
     def __call__(self, dates: Iterable[tuple[int, np.ndarray, np.ndarray]]) -> np.ndarray:
         """[N, A] from each date's number, descriptors [N, D_d] and presence [N], one date at a time."""
         total, grams, seen = np.float32(0), [], []
@@ -49,11 +57,16 @@ class Fusion(NamedTuple):
             total = total + (values - self.mean[rows]) @ self.loadings[rows] * present[:, None]
             grams.append(self.loadings[rows].T @ self.loadings[rows])
             seen.append(present)
-        packed = np.ascontiguousarray(np.packbits(seen, axis=0).T)
-        _, firsts, pattern = np.unique(packed.view(f"S{packed.shape[1]}")[:, 0], True, True)
+        _, firsts, pattern = np.unique(pattern_keys(np.array(seen)), True, True)
         fused, stacked = np.empty_like(total), np.array(grams)
         groups = np.split(np.argsort(pattern, kind="stable"), np.cumsum(np.bincount(pattern))[:-1])
         for present, cells in zip(np.array(seen)[:, firsts].T, groups, strict=True):
             precision = stacked[present].sum(0) + NOISE * np.eye(len(self.gains), dtype=np.float32)
             fused[cells] = np.asarray(total)[cells] @ (np.linalg.inv(precision) * self.gains)
         return fused
+
+
+def encoded_dates(site: Site) -> list[int]:
+    """The dates that the deep model sees: the clearest of each of a few periods."""
+    periods = np.array_split([*site.dates], min(len(site.dates), ENCODED_DATES))
+    return [min(period, key=lambda date: getattr(site.dates[date], "cloud_share", 0)) for period in periods]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from rasterio.windows import Window
 
+from rsgeo.core.arrays import spread_order
 from rsgeo.core.errors import InputError
 from rsgeo.core.windows import coarsened, grown, scaled
 from rsgeo.core.workers import Workers
@@ -18,8 +19,8 @@ from rsgeo.features.cells import CELLS, Describer, spectra_of
 from rsgeo.features.layers import LayerAxes, read_cells
 from rsgeo.features.sites import Site
 from rsgeo.features.tiles import MARGIN, STRIDE, TileReader
-from rsgeo.scene import Block
-from rsgeo.solvers.axes import spectral_axes, token_axes
+from rsgeo.scene import Block, Layer
+from rsgeo.solvers.axes import Axes, spectral_axes, token_axes
 
 MOST_TILES = 96
 PIXELS = 8000
@@ -102,7 +103,9 @@ def fit_describer(
         if not found:
             raise InputError(f"{scene.source} has no clear pixel on the others' ground. Leave it out.")
     spectral = tuple(spectral_axes(spectra, steps) for spectra, steps, _ in dates)
-    deep = tuple(token_axes(tokens) for *_, tokens in dates if tokens.size)
+    none = Axes(np.empty(0, np.float32), np.empty((0, 0), np.float32))
+    deep = tuple(token_axes(tokens) if tokens.size else none for *_, tokens in dates)
+    deep = deep if any(axes.matrix.size for axes in deep) else ()
     describer = Describer(tiles, bands, spectral, deep)
     tasks = list(zip(sample.windows, sample.places, strict=True))
 
@@ -125,7 +128,9 @@ def fit_describer(
         values = zip(
             *workers.map("Reading the layers", partial(_layers, site, tiles.token), tasks), strict=True
         )
-        describer = replace(describer, layers=tuple(LayerAxes.fit(np.concatenate(v), image) for v in values))
+        layers = tuple(LayerAxes.fit(np.concatenate(v), image) for v in values)
+        given = sum(isinstance(layer, Layer) for layer in site.layers)
+        describer = replace(describer, layers=layers[:given], alteration=layers[given:])
     return describer
 
 
@@ -133,7 +138,7 @@ def _scattered(area: Window, token: int) -> Iterator[Window]:
     """The cores of an area's tiles, in an order whose every beginning is spread evenly (R2 dither)."""
     tiles = coarsened(area, STRIDE * token)
     rows, cols = np.mgrid[tiles.toslices()].reshape(2, -1)
-    for tile in np.argsort((0.7548776662 * cols + 0.5698402910 * rows) % 1, kind="stable"):
+    for tile in spread_order(rows, cols):
         yield Window(int(cols[tile]) * STRIDE, int(rows[tile]) * STRIDE, STRIDE, STRIDE)
 
 
@@ -170,7 +175,8 @@ def _look(
             continue
         own = spectra(block, inner[clear])
         steps = (own - spectra(block, beside[clear])) * block.valid[*beside[clear].T][:, None]
-        tokens = own[:, :0] if bands == "embedding" else tiles.raw(site, date, inner[clear] + corner)
+        shallow = bands == "embedding" or date not in fusion.encoded_dates(site)
+        tokens = own[:, :0] if shallow else tiles.raw(site, date, inner[clear] + corner)
         dates.append((own, steps, tokens))
     return Look(window, len(ground), inner + corner, dates)
 

@@ -41,10 +41,3 @@ class MapResult:
     legend: Legend
     shots: ShotCounts
     totals: Path | None = field(default=None, kw_only=True)
-
-
-@dataclass(frozen=True)
-class ChangeResult(MapResult):
-    """`maps` are the earlier map, the later map and the change. `table` is the from-to CSV file."""
-
-    table: Path

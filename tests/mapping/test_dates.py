@@ -3,12 +3,15 @@
 import geopandas as gpd
 import numpy as np
 import pytest
+import safetensors.numpy
 from affine import Affine
 
 import rsgeo
 from rsgeo.features.fusion import Fusion
 from tests.mapping.maps import CLASSES, agreement, band, boxes, layer, make_map
 from tests.scene.rasters import BGRN, UTM, write
+
+pytestmark = pytest.mark.slow
 
 BGR = BGRN[:3]
 CLOUD = np.s_[10:50, 10:60]
@@ -43,7 +46,7 @@ def test_a_stack_sees_through_cloud_on_any_grid_and_sensor(tmp_path, values, lab
     same = band(made.paths.classes) == clean.classes
     assert made.paths.classes.name == "scene_20200601.stack.classes.tif"
     assert same.mean() > 0.85 and same[CLOUD].mean() > 0.8
-    assert "scene_20200701.tif out of the stack" in caplog.text
+    assert "scene_20200701.tif: next to all of it is cloud" in caplog.text
     again = rsgeo.Mapper(scenes[::-1], classifier=made.paths.classifier, stack=True).predict()
     assert np.mean(again.classes == band(made.paths.classes)) > 0.97
 
@@ -56,6 +59,60 @@ def test_a_stack_tells_apart_what_one_date_cannot(tmp_path, values, place):
     classes = make_map(tmp_path, scenes, labels, [*CLASSES, "felled"], stack=True).classes
     assert np.mean(classes[WOOD] == 4) > 0.8 and np.mean(classes[:75] == 4) < 0.01
     assert np.mean(classes[18:34, 64:72] == 1) > 0.9
+
+
+def test_a_stack_covers_all_its_dates_and_drops_an_empty_one(tmp_path, values, labels, clean, caplog):
+    scenes = [
+        write(
+            tmp_path / "s_20200601.tif", values[:, 30:, 40:], BGR, transform=UTM @ Affine.translation(40, 30)
+        ),
+        write(tmp_path / "s_20200701.tif", 0 * values, BGR, nodata=0),
+        write(tmp_path / "s_20200801.tif", values, BGR),
+    ]
+    assert agreement(rsgeo.Mapper(scenes, CLASSES, stack=True).fit(labels).predict(), clean) > 0.88
+    assert "s_20200701.tif: next to all of it is cloud or nodata" in caplog.text
+
+
+def test_dates_that_are_bands_of_one_file_give_one_map(tmp_path, values, labels, clean):
+    quality = np.full((2, 1, *values.shape[1:]), 4, values.dtype)
+    quality[0, 0, *CLOUD] = quality[1, 0, *WOOD] = 9
+    names = [f"{day}_{name}" for day in ("20200601", "20200701") for name in (*BGR, "SCL")]
+    scene = write(tmp_path / "bands.tif", np.concatenate([values, quality[0], values, quality[1]]), names)
+    made = make_map(tmp_path, scene, labels)
+    assert made.classes.all() and agreement(made, clean) > 0.88
+
+
+def test_haze_between_marked_clouds_does_not_outvote_a_clear_date(tmp_path, values, place):
+    cloud = np.zeros(values.shape[1:], bool)
+    cloud[30:60] = np.arange(96) % 8 < 4
+
+    def stacked(haze):
+        hazy = values.copy()
+        hazy[:, 30:60] += haze
+        scenes = [
+            dated(tmp_path, f"2020060{day}", hazy, (cloud,) if haze else np.s_[30:60,]) for day in (1, 2)
+        ]
+        return rsgeo.Mapper([*scenes, dated(tmp_path, "20200603", values)], CLASSES, stack=True).fit(place())
+
+    hazy, hidden = (stacked(haze).predict().classes[32:58] for haze in (1500, 0))
+    assert np.mean(hazy == hidden) > 0.9
+
+
+def test_a_long_series_encodes_few_dates_and_keeps_the_edges_of_all(tmp_path, values, place):
+    field = np.s_[85:100, 23:43]
+    felled = values.copy()
+    felled[:, *field] = values[:, 13:28, 13:33]
+    scenes = [
+        dated(tmp_path, f"2020{month:02}01", felled if 5 <= month <= 8 else values) for month in range(1, 13)
+    ]
+    labels = place()
+    labels.loc[1, "class"] = "felled"
+    labels = [labels, boxes(np.s_[52:54, 52:54], **{"class": ["forest"]})]
+    result = rsgeo.map_scene(scenes, labels=labels, stack=True, output=tmp_path / "map.tif")
+    found = band(result.maps[0].paths.classes) == band(result.maps[0].paths.classes)[96, 33]
+    assert found[field].mean() > 0.8 and found[field].sum() > 0.8 * found.sum()
+    stored = safetensors.numpy.load_file(result.maps[0].paths.classifier)
+    assert sum(stored[f"space.deep.{date}.matrix"].size > 0 for date in range(12)) == 4
 
 
 def test_missing_dates_are_inferred_from_the_others():
