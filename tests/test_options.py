@@ -10,7 +10,8 @@ import pytest
 
 from rsgeo import InputError
 from rsgeo.options import OPTIONS, Options
-from rsgeo.rerun import record_run
+from rsgeo.rerun import record_run, with_earlier_settings
+from tests.products.mapmaking import write_map
 
 ROOT = Path(__file__).parents[1]
 PAGE = """# Options
@@ -71,6 +72,22 @@ def test_a_run_is_recorded_as_data_without_secrets():
         "rgb": [3, 2, 1],
         "seed": 3,
     }
+
+
+@pytest.mark.parametrize(
+    ("stored", "cause"),
+    [
+        ({"version": 2}, "newer rsgeo"),
+        ({"options": {"seed": "many"}}, "damaged"),
+        ({"options": {"model": "hf-hub:someone/else"}}, "Give `model` again"),
+        ({"options": {"layer": ["https://host/h.tif"]}}, "Give `layer` again"),
+    ],
+)
+def test_a_rerun_trusts_only_sound_and_local_settings(tmp_path, stored, cause):
+    run = record_run(["scene.tif"], None, [], Options()) | stored
+    paths, _ = write_map(tmp_path / "map.tif", np.ones((2, 2), int), settings={"run": run})
+    with pytest.raises(InputError, match=cause):
+        with_earlier_settings(["scene.tif"], [paths.geopackage], {})
 
 
 if __name__ == "__main__":

@@ -144,8 +144,8 @@ def test_polygons_and_pictures_teach_as_points_do(tmp_path, image, place, detail
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"detail": "pixel", "chip_size": 32}, "chip_size is for detail chip"),
-        ({"min_confidence": 60}, "0.6 for 60%"),
+        ({"detail": "pixel", "chip_size": 32}, "`chip_size` is for chips"),
+        ({"min_confidence": 60}, "Give 0 to 1"),
         ({"method": "forest"}, "Choose from"),
         ({"rgb": (1, 2, 9)}, "9"),
         ({"attention": "a.png"}, "DSVA"),
