@@ -1,13 +1,15 @@
-"""Hand a result's `shots` and `review` layers back to the engine, saved or not."""
+"""Hand a whole GeoPackage of rsgeo's back to the engine, with the edits in its layers, saved or not."""
 
 from __future__ import annotations
+
+import re
 
 from osgeo import gdal
 from qgis.core import QgsFeature, QgsProcessingException, QgsProject, QgsVectorLayer
 
 from .project import layers_of
 from .scratch import scratch_file
-from .vectors import file_and_table
+from .vectors import file_and_table, stored_tags, table_names
 
 EDITABLE = ("review", "shots")
 
@@ -15,11 +17,14 @@ EDITABLE = ("review", "shots")
 def is_correctable(layer: QgsVectorLayer) -> bool:
     """Whether the engine wrote this layer as part of a map."""
     path, table = file_and_table(layer)
-    if path is None or path.suffix.lower() != ".gpkg" or table not in (*EDITABLE, "classes", None):
-        return False
-    geopackage = gdal.OpenEx(str(path), gdal.OF_VECTOR)
-    classes = geopackage.GetLayerByName("classes")
-    return classes is not None and "RSGEO_LEGEND" in classes.GetMetadata()
+    is_ours = path is not None and "RSGEO_LEGEND" in stored_tags(layer) and "classes" in table_names(path)
+    return is_ours and table in (*EDITABLE, "classes", None)
+
+
+def is_live_labels(layer: QgsVectorLayer) -> bool:
+    """The dock shows its labels as two layers, of points and of areas. Unfiltered, either stands for both."""
+    is_labels = file_and_table(layer)[1] == "labels" and not layer.subsetString()
+    return is_labels and "RSGEO_LIVE" in stored_tags(layer)
 
 
 def with_unsaved_edits(layer: QgsVectorLayer, project: QgsProject | None) -> str:
@@ -27,19 +32,18 @@ def with_unsaved_edits(layer: QgsVectorLayer, project: QgsProject | None) -> str
     path, _ = file_and_table(layer)
     assert path
     tables = {other: file_and_table(other)[1] for other in (layer, *layers_of(project, [path]))}
-    pending = {other: table for other, table in tables.items() if table in EDITABLE and other.isModified()}
+    taught = (*EDITABLE, "labels")
+    pending = {other: table for other, table in tables.items() if table in taught and other.isModified()}
     if not pending:
         return str(path)
-    geopackage = gdal.OpenEx(str(path), gdal.OF_VECTOR)
-    others = {geopackage.GetLayer(number).GetName() for number in range(geopackage.GetLayerCount())} - {
-        "classes"
-    }
-    copy = scratch_file(path.stem, ".gpkg")
+    names, copy = table_names(path), scratch_file(path.stem, ".gpkg")
+    others = [name for name in names if name != "classes"]
     gdal.VectorTranslate(copy, str(path), options=["-f", "GPKG", "-preserve_fid", *others])
-    # Of the polygons, the engine needs only their layer's tags, which hold the legend.
-    gdal.VectorTranslate(copy, str(path), options=["-update", "-limit", "0", "classes"])
+    if "classes" in names:  # of the polygons, the engine needs only their tags, which hold the legend
+        gdal.VectorTranslate(copy, str(path), options=["-update", "-limit", "0", "classes"])
     for edited, table in pending.items():
-        _replay(edited, QgsVectorLayer(f"{copy}|layername={table}"))
+        kind = "".join(re.findall(r"\|geometrytype=\w+", edited.source()))
+        _replay(edited, QgsVectorLayer(f"{copy}|layername={table}{kind}"))
     return copy
 
 

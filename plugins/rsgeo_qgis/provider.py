@@ -13,12 +13,25 @@ from .algorithms.base import ICON
 from .algorithms.change import Change
 from .algorithms.examples import CreateExamples
 from .algorithms.map import Map
+from .algorithms.regroup import Regroup
 from .algorithms.sample import Sample
 from .algorithms.setup import Setup
 from .algorithms.train import TrainClip, TrainDsva
 from .algorithms.zones import Zones
 
-ALGORITHMS = (Map, Change, Zones, CreateExamples, Assess, Sample, Attributes, TrainClip, TrainDsva, Setup)
+ALGORITHMS = (
+    Map,
+    Change,
+    Regroup,
+    Zones,
+    CreateExamples,
+    Assess,
+    Sample,
+    Attributes,
+    TrainClip,
+    TrainDsva,
+    Setup,
+)
 
 
 class Provider(QgsProcessingProvider):

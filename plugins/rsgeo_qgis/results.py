@@ -5,7 +5,15 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
-from qgis.core import Qgis, QgsLayerTreeGroup, QgsProject, QgsProviderRegistry, QgsRasterLayer, QgsVectorLayer
+from qgis.core import (
+    Qgis,
+    QgsLayerTreeGroup,
+    QgsProcessingFeedback,
+    QgsProject,
+    QgsProviderRegistry,
+    QgsRasterLayer,
+    QgsVectorLayer,
+)
 
 from . import styles
 from .corrections import EDITABLE
@@ -13,7 +21,19 @@ from .project import layers_of
 
 BESIDE = (".confidence.tif", ".gpkg", ".png", ".rsgeo", ".probabilities.tif")
 """The endings of the files that are written beside a map."""
+AREA_UNITS = {"km²": 1e6, "ha": 1e4, "m²": 1}
 REVIEW_TITLE = """"rank" || '. ' || coalesce("class", "first" || ' or ' || "second" || '?')"""
+
+
+def log_areas(files: Mapping[str, Any], feedback: QgsProcessingFeedback) -> None:
+    """List the area of each group and class, in a unit that suits the largest."""
+    areas = [*files.get("groups", ()), *files["areas"]]
+    largest = max((area["area_m2"] or 0 for area in areas), default=0)
+    unit, size = next((unit, size) for unit, size in AREA_UNITS.items() if largest >= 10 * size or size == 1)
+    for area in areas:
+        is_measured = area["area_m2"] is not None
+        amount = f"{area['area_m2'] / size:,.1f} {unit}" if is_measured else f"{area['pixels']:,} pixels"
+        feedback.pushInfo(f"{area['name']}: {amount} ({area['share']:.1%})")
 
 
 def table_layers(geopackage: str, table: str, name: str, project: QgsProject) -> list[QgsVectorLayer]:

@@ -29,10 +29,14 @@ BOOKKEEPING = ("fid", "revision", "rsgeo_row", "agreed")
 GUESSES = ("first", "second", "confidence", "rank")
 
 
-def style_classes(layer: QgsRasterLayer) -> None:
+def style_classes(layer: QgsRasterLayer, transparent: int | None = None) -> None:
     """List a map's own classes, where QGIS would list every entry of its colour table."""
     legend = json.loads(gdal.Open(layer.source()).GetMetadataItem("RSGEO_LEGEND"))
-    classes = [QgsPalettedRasterRenderer.Class(c["code"], QColor(c["colour"]), c["name"]) for c in legend]
+    classes = []
+    for entry in legend:
+        colour = QColor(entry["colour"])
+        colour.setAlpha(0 if entry["code"] == transparent else 255)
+        classes.append(QgsPalettedRasterRenderer.Class(entry["code"], colour, entry["name"]))
     layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), 1, classes))
 
 

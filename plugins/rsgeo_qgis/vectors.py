@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, Iterable
+from typing import Any, Iterable, Mapping
 
+from osgeo import gdal
 from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransformContext,
@@ -34,6 +35,28 @@ def file_and_table(layer: Any) -> tuple[Path | None, str | None]:
     return Path(parts["path"]).resolve() if is_file else None, parts.get("layerName") or None
 
 
+def table_names(geopackage: Path | str) -> list[str]:
+    dataset = gdal.OpenEx(str(geopackage), gdal.OF_VECTOR)
+    return [dataset.GetLayer(number).GetName() for number in range(dataset.GetLayerCount())]
+
+
+def table_tags(geopackage: Path, table: str | None) -> dict[str, str]:
+    """What rsgeo noted on a table, or on the first one."""
+    dataset = gdal.OpenEx(str(geopackage), gdal.OF_VECTOR)
+    found = dataset.GetLayerByName(table) if table else dataset.GetLayer(0)
+    tags = {} if found is None else found.GetMetadata()
+    return {name: value for name, value in tags.items() if name.startswith("RSGEO_")}
+
+
+def stored_tags(layer: QgsVectorLayer) -> dict[str, str]:
+    """What rsgeo noted about a layer in its file, such as its class list. A map keeps that on `classes`."""
+    path, table = file_and_table(layer)
+    if path is None or path.suffix.lower() != ".gpkg":
+        return {}
+    of_map = {name: value for name, value in table_tags(path, "classes").items() if name == "RSGEO_LEGEND"}
+    return {**of_map, **table_tags(path, table)}
+
+
 def wkt(crs: QgsCoordinateReferenceSystem) -> str | None:
     return crs.toWkt(enums.WKT2) or None
 
@@ -46,6 +69,7 @@ def equals_its_file(layer: QgsVectorLayer) -> bool:
         and path.suffix.lower() in ENGINE_SUFFIXES
         and not layer.isModified()
         and not layer.subsetString()
+        and "|geometrytype=" not in layer.source()
         and layer.crs() == provider.crs()
         and layer.fields().count() == provider.fields().count()  # no joined or virtual fields
     )
@@ -63,15 +87,19 @@ def _write(
     return path
 
 
-def export(source: QgsProcessingFeatureSource) -> str:
-    """Write the features as they are now. The engine repairs invalid geometry itself."""
+def export(source: QgsProcessingFeatureSource, tags: Mapping[str, str]) -> str:
+    """Write the features as they are now, with their file's tags. The engine repairs invalid geometry itself."""
     rows = list(source.getFeatures(QgsFeatureRequest(), enums.KEEP_INVALID_GEOMETRY))
     name = redact(source.sourceName())
     if not rows:
         raise QgsProcessingException(
             f"“{name}” has no features to use. Add or select some, or choose another layer."
         )
-    return _write(name, source.fields(), source.wkbType(), source.sourceCrs(), rows)
+    path = _write(name, source.fields(), source.wkbType(), source.sourceCrs(), rows)
+    if tags:
+        exported = gdal.OpenEx(path, gdal.OF_VECTOR | gdal.OF_UPDATE)
+        exported.GetLayer(0).SetMetadata(dict(tags))
+    return path
 
 
 def export_extent(extent: QgsRectangle, crs: QgsCoordinateReferenceSystem) -> str:

@@ -10,10 +10,10 @@ from qgis.core import (
 
 from . import fields
 from .base import Parameters
-from .command import Command
+from .finished import CommandOnMap
 
 
-class Assess(Command):
+class Assess(CommandOnMap):
     NAME = "assess"
     TITLE = "Assess a map"
     GROUP = "Accuracy"
@@ -25,9 +25,9 @@ class Assess(Command):
     COMMAND = ("assess",)
 
     def define(self) -> None:
-        self.add(fields.raster("INPUT", "Map", False), "The classes layer of a result.")
+        self.define_map(objects=True)
         self.add(
-            fields.features("REFERENCE", "Reference", points=True),
+            fields.features("REFERENCE", "Reference"),
             "Points or polygons with their true class.",
             "--reference",
         )
@@ -42,20 +42,29 @@ class Assess(Command):
             "--reference",
         )
         self.add(
+            fields.raster("IMAGE", "Image"),
+            "For the report, if the map's own has moved.",
+            "--image",
+            advanced=True,
+        )
+        self.add(
+            fields.extra_output("CSV", "Table", "csv"), "The figures. The matrix goes beside it.", "--csv"
+        )
+        self.add(
             QgsProcessingParameterFileDestination("OUTPUT", "Report", "HTML files (*.html)"), "A web page."
         )
         self.addOutput(QgsProcessingOutputNumber("OVERALL_ACCURACY", "Overall accuracy (%)"))
         self.addOutput(QgsProcessingOutputNumber("MEAN_IOU", "Mean IoU (%)"))
 
-    def prepare_inputs(
-        self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
-    ) -> None:
-        self.map = self.value("INPUT", parameters, context)
-
     def processAlgorithm(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Parameters:
-        result = self.run_engine(feedback, self.map.for_engine(feedback))
+        result = self.run_engine(feedback)
         if (accuracy := result["overall_accuracy"]) is not None:
             feedback.pushInfo(f"Overall accuracy: {accuracy:.1f}% on {result['compared']:,} {result['unit']}")
-        return {"OUTPUT": self.output, "OVERALL_ACCURACY": accuracy, "MEAN_IOU": result["mean_iou"]}
+        return {
+            "OUTPUT": self.output,
+            "CSV": self.values.get("--csv"),
+            "OVERALL_ACCURACY": accuracy,
+            "MEAN_IOU": result["mean_iou"],
+        }

@@ -40,7 +40,7 @@ class Attributes(CommandWithClasses):
             advanced=True,
         )
         fields.add_vocabulary(self)
-        fields.add_model(self)
+        fields.add_model(self, "precision")
         self.add(
             QgsProcessingParameterFileDestination("OUTPUT", "Attribute table", "CSV files (*.csv)"),
             "The heat map is written beside it.",

@@ -46,6 +46,9 @@ class Algorithm(QgsProcessingAlgorithm):
 
     def initAlgorithm(self, config: Any = None) -> None:
         self.options: dict[str, str] = {}
+        """The engine's option for each parameter that simply is one."""
+        self.labels: dict[str, str] = {}
+        """What the dialog calls each option."""
         self.define()
 
     def define(self) -> None:
@@ -58,6 +61,10 @@ class Algorithm(QgsProcessingAlgorithm):
         parameter.setHelp(tip)
         if advanced:
             parameter.setFlags(parameter.flags() | enums.ADVANCED)
+        self.addParameter(parameter)
         if option:
             self.options[parameter.name()] = option
-        self.addParameter(parameter)
+            self.labels.setdefault(option, self.label(parameter.name()))
+
+    def label(self, name: str) -> str:
+        return f"“{self.parameterDefinition(name).description()}”"

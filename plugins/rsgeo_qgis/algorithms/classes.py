@@ -2,32 +2,31 @@
 
 from __future__ import annotations
 
-from qgis.core import QgsProcessingContext, QgsProcessingException, QgsProcessingFeedback
+from qgis.core import QgsProcessingContext, QgsProcessingException
 
 from .. import classnames
 from .base import Parameters
 from .command import Command
 
+SOURCES_OF_CLASSES = {"--classes", "--labels", "--probes", "--classifier", "--update"}
+
 
 class CommandWithClasses(Command):
     """The classes come from a file, from typed names or from the list of an example layer."""
 
-    def prepare_inputs(
-        self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
-    ) -> None:
+    NEEDS_CLASSES = True
+
+    def prepare_options(self, parameters: Parameters, context: QgsProcessingContext) -> None:
         listed, typed = self.values.get("--classes", ""), self.value("NAMES", parameters, context)
         if listed and typed:
-            raise QgsProcessingException(
-                f"Give either {self.label('NAMES')} or {self.labels['--classes']}, not both."
-            )
-        if listed and classnames.is_typed(listed):
-            typed = listed
-        elif not listed and not typed and self.is_given("LABELS", parameters):
-            layer = self.whole_layer("LABELS", parameters, context)
-            typed = "" if layer is None else layer.customProperty(classnames.PROPERTY, "")
-        if typed:
-            self.values["--classes"] = classnames.as_file(typed)
+            raise self.not_both(self.label("NAMES"), self.labels["--classes"])
         if not listed:
             self.labels["--classes"] = self.label("NAMES")
-        if "--classes" not in self.values and not {"--labels", "--probes", "--classifier"} & set(self.values):
+            kept = (layer.customProperty(classnames.PROPERTY, "") for layer in self.example_layers)
+            typed = typed or next(filter(None, kept), "")
+        elif classnames.is_typed(listed):
+            typed = listed
+        if typed:
+            self.values["--classes"] = classnames.as_file(typed)
+        if self.NEEDS_CLASSES and not SOURCES_OF_CLASSES & set(self.values):
             raise QgsProcessingException(f"Type {self.label('NAMES')}, or choose {self.label('LABELS')}.")

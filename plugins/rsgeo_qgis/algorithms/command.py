@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import json
+import re
 from pathlib import Path
-from typing import Any
+from typing import Any, Sequence
 
 from qgis.core import (
+    QgsMapLayer,
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingFeedback,
     QgsProcessingParameterFeatureSource,
+    QgsProcessingParameterMapLayer,
     QgsProcessingParameterMultipleLayers,
     QgsProcessingParameterNumber,
     QgsProcessingParameterRasterLayer,
@@ -21,11 +24,13 @@ from qgis.core import (
 )
 
 from .. import corrections, engine, enums, loading, project, vectors
-from ..child import redact
 from ..rasters import Raster
+from ..scratch import is_scratch
 from .base import Algorithm, Parameters
 
 REPEATABLE = ("--labels", "--mask", "--layer")
+COMMANDS = {"rsgeo map": "“Map land cover”", "rsgeo sample": "“Draw a validation sample”"}
+"""The commands that the engine's messages recommend, and their algorithms."""
 
 
 class Command(Algorithm):
@@ -41,35 +46,48 @@ class Command(Algorithm):
         """Layers are read here, on their own thread. The rest runs in the background."""
         engine.find_command()
         self.values: dict[str, Any] = {}
-        self.labels = {option: self.label(name) for name, option in reversed(self.options.items())}
+        self.example_layers: list[QgsVectorLayer] = []
+        self.corrected: list[Path] = []
+        """The GeoPackages of the earlier maps whose layers are among the examples."""
         for name, option in self.options.items():
             if self.is_given(name, parameters):
                 self.give(option, self.value(name, parameters, context), name)
-        self.labels["-o"] = self.label("OUTPUT")
+        self.labels.update({"-o": self.label("OUTPUT"), "--output": self.label("OUTPUT")})
         self.output = self.values["--output"] = self._output(parameters, context, feedback)
-        # Processing replaces the output that a user names. Work that took them hours asks first.
+        # Processing replaces the outputs that a user names. Work that took them hours asks first.
         if "--overwrite" not in self.labels:
-            self.values["--overwrite"] = Path(self.output).exists()
-        self.prepare_inputs(parameters, context, feedback)
+            named = [self.output, self.values.get("--csv")]
+            self.values["--overwrite"] = any(Path(path).exists() for path in named if path)
+        self.inputs = self.read_inputs(parameters, context)
+        self.prepare_options(parameters, context)
         return True
+
+    def read_inputs(self, parameters: Parameters, context: QgsProcessingContext) -> list[Raster | str]:
+        """The command's arguments."""
+        return []
+
+    def prepare_options(self, parameters: Parameters, context: QgsProcessingContext) -> None:
+        """Read the parameters that are not simply an option."""
 
     def give(self, option: str, value: Any, name: str) -> None:
         """Pass on the value of the parameter `name` as an option."""
         if option in REPEATABLE:
             value = self.values.get(option, []) + (value if isinstance(value, list) else [value])
         elif option in self.values:
-            raise QgsProcessingException(
-                f"Give either {self.labels[option]} or {self.label(name)}, not both."
-            )
+            raise self.not_both(self.labels[option], self.label(name))
         self.values[option], self.labels[option] = value, self.label(name)
 
-    def prepare_inputs(
-        self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
-    ) -> None:
-        """Read the parameters that are not simply an option."""
+    def not_both(self, first: str, second: str) -> QgsProcessingException:
+        return QgsProcessingException(f"Give either {first} or {second}, not both.")
 
-    def label(self, name: str) -> str:
-        return f"“{self.parameterDefinition(name).description()}”"
+    def one_of(self, names: Sequence[str], parameters: Parameters, context: QgsProcessingContext) -> Any:
+        """The value of the only one of these parameters that is filled in."""
+        given = [name for name in names if self.is_given(name, parameters)]
+        if not given:
+            raise QgsProcessingException(f"Choose {' or '.join(map(self.label, names))}.")
+        if len(given) > 1:
+            raise self.not_both(*map(self.label, given[:2]))
+        return self.value(given[0], parameters, context)
 
     def is_given(self, name: str, parameters: Parameters) -> bool:
         value = parameters.get(name)
@@ -80,20 +98,16 @@ class Command(Algorithm):
         if isinstance(parameter, QgsProcessingParameterFeatureSource):
             return self._vector_file(name, parameters, context)
         if isinstance(parameter, QgsProcessingParameterMultipleLayers):
+            if not self.is_given(name, parameters):
+                return []
             layers = self.parameterAsLayerList(parameters, name, context)
             if isinstance(parameters[name], list) and len(layers) < len(set(map(str, parameters[name]))):
                 raise QgsProcessingException(f"A layer of {self.label(name)} cannot be opened.")
-            return [
-                Raster(layer, context.transformContext())
-                if isinstance(layer, QgsRasterLayer)
-                else self._vector_file(name, {name: layer}, context)
-                for layer in layers
-            ]
+            return [self._layer_file(name, layer, context) for layer in layers]
         if isinstance(parameter, QgsProcessingParameterRasterLayer):
-            layer = self.parameterAsRasterLayer(parameters, name, context)
-            if layer is None or not layer.isValid():
-                raise QgsProcessingException(redact(self.invalidRasterError(parameters, name)))
-            return Raster(layer, context.transformContext())
+            return self._layer_file(name, self.parameterAsRasterLayer(parameters, name, context), context)
+        if isinstance(parameter, QgsProcessingParameterMapLayer):
+            return self._layer_file(name, self.parameterAsLayer(parameters, name, context), context)
         if isinstance(parameter, QgsProcessingParameterNumber):
             read = self.parameterAsInt if parameter.dataType() == enums.INTEGER else self.parameterAsDouble
             return read(parameters, name, context)
@@ -106,32 +120,34 @@ class Command(Algorithm):
         text = self.parameterAsString(parameters, name, context)
         return text.rstrip() if "\n" in text.strip() else text.strip()  # a list keeps its indentation
 
-    def whole_layer(
-        self, name: str, parameters: Parameters, context: QgsProcessingContext
-    ) -> QgsVectorLayer | None:
-        """The layer of a feature source, unless only some of its features were asked for."""
-        value = parameters.get(name)
-        if isinstance(value, QgsProcessingFeatureSourceDefinition):
-            if (
-                value.selectedFeaturesOnly
-                or value.featureLimit >= 0
-                or getattr(value, "filterExpression", "")
-            ):
-                return None
-            value = QgsProperty(value.source)
-        return self.parameterAsVectorLayer({name: value}, name, context)
+    def _layer_file(
+        self, name: str, layer: QgsMapLayer | None, context: QgsProcessingContext
+    ) -> Raster | str:
+        if layer is None or not layer.isValid():
+            raise QgsProcessingException(f"The layer of {self.label(name)} cannot be opened.")
+        if isinstance(layer, QgsRasterLayer):
+            return Raster(layer, context.transformContext())
+        return self._vector_file(name, {name: layer}, context)
 
     def _vector_file(self, name: str, parameters: Parameters, context: QgsProcessingContext) -> str:
-        layer = self.whole_layer(name, parameters, context)
-        if layer is not None:
-            if self.options.get(name) == "--labels" and corrections.is_correctable(layer):
-                return corrections.with_unsaved_edits(layer, context.project())
-            if vectors.equals_its_file(layer):
-                return layer.source()
+        value, is_whole = parameters[name], True
+        if isinstance(value, QgsProcessingFeatureSourceDefinition):
+            is_filtered = value.featureLimit >= 0 or getattr(value, "filterExpression", "")
+            value, is_whole = QgsProperty(value.source), not (value.selectedFeaturesOnly or is_filtered)
+        layer = self.parameterAsVectorLayer({name: value}, name, context)
         source = self.parameterAsSource(parameters, name, context)
-        if source is None:
-            raise QgsProcessingException(redact(self.invalidSourceError(parameters, name)))
-        return vectors.export(source)
+        if layer is None or source is None:
+            raise QgsProcessingException(f"The layer of {self.label(name)} cannot be opened.")
+        if self.options.get(name, "").startswith("--labels"):
+            self.example_layers.append(layer)
+            if is_whole and corrections.is_correctable(layer):
+                self.corrected.append(Path(vectors.file_and_table(layer)[0] or ""))
+                return corrections.with_unsaved_edits(layer, context.project())
+            if is_whole and corrections.is_live_labels(layer):
+                return f"{corrections.with_unsaved_edits(layer, context.project())}|layername=labels"
+        if is_whole and vectors.equals_its_file(layer):
+            return layer.source()
+        return vectors.export(source, vectors.stored_tags(layer))
 
     def _output(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
@@ -151,22 +167,31 @@ class Command(Algorithm):
             context.addLayerToLoadOnCompletion(self.output, self._to_load)
             loading.when_loaded(context, self.output, finish)
 
+    def result_name(self, kind: str) -> str:
+        """The name of the output's file or, for a temporary one, such as “Map of scene”."""
+        if not is_scratch(self.output):
+            return Path(self.output).stem
+        first = self.inputs[0]
+        return f"{kind} of {first.name if isinstance(first, Raster) else Path(first).stem}"
+
     def raster_file(self, raster: Raster, feedback: QgsProcessingFeedback) -> str:
         return raster.for_engine(feedback)
 
-    def run_engine(self, feedback: QgsProcessingFeedback, *inputs: str) -> Any:
-        """Run the command with `self.values` as its options, and return its result."""
+    def run_engine(self, feedback: QgsProcessingFeedback) -> Any:
+        """Run the command on `self.inputs`, with `self.values` as its options, and return its result."""
+
+        def word(item: Any) -> str:
+            return self.raster_file(item, feedback) if isinstance(item, Raster) else str(item)
+
         arguments = [*self.COMMAND, "--json"]
         for option, value in self.values.items():
             for item in value if isinstance(value, list) else [value]:
-                if isinstance(item, Raster):
-                    item = self.raster_file(item, feedback)
                 if item is not False and item != "":
-                    arguments += [option] if item is True else [option, str(item)]
-        return json.loads(engine.run([*arguments, "--", *inputs], feedback, self._in_dialog_words))
+                    arguments += [option] if item is True else [option, word(item)]
+        arguments += ["--", *map(word, self.inputs)]
+        return json.loads(engine.run(arguments, feedback, self._in_dialog_words))
 
     def _in_dialog_words(self, message: str) -> str:
-        """The engine's remedies name options, and the user sees fields."""
-        tick = f"Tick {self.labels['--overwrite']}, or c" if "--overwrite" in self.labels else "C"
-        message = message.replace("Pass --overwrite, or c", tick)
-        return engine.in_words(message, self.labels)
+        tick = "Tick --overwrite, or c" if "--overwrite" in self.labels else "C"
+        message = re.sub(r"\w+ --overwrite, or c", tick, message)
+        return engine.in_words(message, {**self.labels, **COMMANDS})

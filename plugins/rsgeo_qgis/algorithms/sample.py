@@ -11,10 +11,10 @@ from qgis.core import (
 from .. import enums
 from . import fields
 from .base import Parameters
-from .command import Command
+from .finished import CommandOnMap
 
 
-class Sample(Command):
+class Sample(CommandOnMap):
     NAME = "sample"
     TITLE = "Draw a validation sample"
     GROUP = "Accuracy"
@@ -25,29 +25,25 @@ class Sample(Command):
     COMMAND = ("sample",)
 
     def define(self) -> None:
-        self.add(fields.raster("INPUT", "Map", False), "The classes layer of a result.")
+        self.define_map(objects=False)
         self.add(
             fields.count("POINTS", "Number of points"),
             "For all classes: 300, or more if they are many.",
             "-n",
         )
-        fields.add_seed(self)
+        fields.add_declared(self, "seed", advanced=True)
         fields.add_overwrite(self, "sample")
         self.add(QgsProcessingParameterVectorDestination("OUTPUT", "Sample", enums.POINTS), "A GeoPackage.")
-
-    def prepare_inputs(
-        self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
-    ) -> None:
-        self.map = self.value("INPUT", parameters, context)
 
     def processAlgorithm(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Parameters:
-        self.run_engine(feedback, self.map.for_engine(feedback))
-        self.load_output(context, _make_ready)
+        self.run_engine(feedback)
+
+        def make_ready(layer: QgsVectorLayer, project: QgsProject) -> None:
+            layer.setName(self.result_name("Sample"))
+            layer.loadDefaultStyle()  # Processing skips it, and it holds the drop-down of classes
+            layer.startEditing()
+
+        self.load_output(context, make_ready)
         return {"OUTPUT": self.output}
-
-
-def _make_ready(layer: QgsVectorLayer, project: QgsProject) -> None:
-    layer.loadDefaultStyle()  # Processing skips it, and it holds the drop-down of classes
-    layer.startEditing()

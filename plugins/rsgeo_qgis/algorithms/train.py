@@ -19,7 +19,7 @@ class Trainer(Command):
     GROUP = "Models"
 
     def define_run(self) -> None:
-        fields.add_seed(self)
+        fields.add_declared(self, "seed", advanced=True)
         self.add(fields.count("GPUS", "Graphics cards"), "The default is all of them.", "--gpus", True)
         self.add(
             fields.tick("RESUME", "Continue an interrupted run"),
@@ -59,7 +59,7 @@ class TrainClip(Trainer):
         rate = fields.amount("LEARNING_RATE", "Learning rate", 1)
         rate.setMetadata({"widget_wrapper": {"decimals": 8}})
         add(rate, "The size of a step.", "--learning-rate")
-        fields.add_model(self, precision=False)
+        fields.add_model(self)
         self.define_run()
 
     def processAlgorithm(
@@ -109,7 +109,7 @@ class TrainDsva(Trainer):
             "Leaves out the crops that the attributes attend to.",
             "--no-concentration",
         )
-        fields.add_model(self)
+        fields.add_model(self, "precision")
         self.define_run()
 
     def processAlgorithm(

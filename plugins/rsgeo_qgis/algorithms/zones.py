@@ -1,52 +1,50 @@
 """rsgeo:zones"""
 
-from pathlib import Path
+from __future__ import annotations
 
 from qgis.core import (
     QgsProcessingContext,
     QgsProcessingFeedback,
-    QgsProcessingParameterFeatureSource,
-    QgsProcessingParameterFileDestination,
     QgsProcessingParameterVectorDestination,
+    QgsProject,
+    QgsVectorLayer,
 )
 
 from .. import enums
+from ..rasters import Raster
 from . import fields
 from .base import Parameters
-from .command import Command
+from .finished import CommandOnMap
 
 
-class Zones(Command):
+class Zones(CommandOnMap):
     NAME = "zones"
     TITLE = "Sum up a map by zones"
     GROUP = "Mapping"
     HELP = """Gives each district or parcel the area and share of every class, the class that covers most,
-    the mean confidence and the unclassified share. The zones keep their own fields."""
+    the mean confidence and the unclassified share. For found objects, it gives their numbers. The zones keep their own fields."""
     COMMAND = ("zones",)
 
     def define(self) -> None:
-        self.add(fields.raster("INPUT", "Map", False), "The classes layer of a result.")
-        self.add(QgsProcessingParameterFeatureSource("ZONES", "Zones", [enums.POLYGONS]), "Polygons.")
+        self.define_map(objects=True)
+        self.add(fields.polygons("ZONES", "Zones", False), "Polygons.")
         self.add(
             QgsProcessingParameterVectorDestination("OUTPUT", "Zones with classes", enums.POLYGONS),
             "A GeoPackage.",
         )
-        self.add(
-            QgsProcessingParameterFileDestination("CSV", "Table", "CSV files (*.csv)", None, True, False),
-            "The same without the geometry.",
-            "--csv",
-        )
+        self.add(fields.extra_output("CSV", "Table", "csv"), "The same without the geometry.", "--csv")
 
-    def prepare_inputs(
-        self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
-    ) -> None:
-        self.map, self.zones = (self.value(name, parameters, context) for name in ("INPUT", "ZONES"))
-        if table := self.values.get("--csv"):
-            self.values["--overwrite"] |= Path(table).exists()
+    def read_inputs(self, parameters: Parameters, context: QgsProcessingContext) -> list[Raster | str]:
+        return [*super().read_inputs(parameters, context), self.value("ZONES", parameters, context)]
 
     def processAlgorithm(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Parameters:
-        result = self.run_engine(feedback, self.map.for_engine(feedback), self.zones)
-        self.load_output(context, lambda layer, project: layer.loadDefaultStyle())
+        result = self.run_engine(feedback)
+
+        def show(layer: QgsVectorLayer, project: QgsProject) -> None:
+            layer.setName(self.result_name("Zones"))
+            layer.loadDefaultStyle()
+
+        self.load_output(context, show)
         return {"OUTPUT": result["output"], "CSV": result["csv"]}
