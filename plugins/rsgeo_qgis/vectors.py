@@ -88,7 +88,7 @@ def _write(
 
 
 def export(source: QgsProcessingFeatureSource, tags: Mapping[str, str]) -> str:
-    """Write the features as they are now, with their file's tags. The engine repairs invalid geometry itself."""
+    """Write the features as they are now, with their file's tags. The engine repairs invalid geometry."""
     rows = list(source.getFeatures(QgsFeatureRequest(), enums.KEEP_INVALID_GEOMETRY))
     name = redact(source.sourceName())
     if not rows:

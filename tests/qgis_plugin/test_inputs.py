@@ -1,9 +1,12 @@
 """Layers as QGIS has them, and what the engine is given for them."""
 
+import shutil
 from itertools import pairwise
+from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
+import pyogrio
 import pytest
 import rasterio
 import rasterio.shutil
@@ -52,6 +55,25 @@ def test_several_labels_masks_layers_and_dates_are_all_passed(
     assert call["arguments"][-3:] == ["--", str(scene), str(other)]
 
 
+def test_tiles_parcels_and_a_map_to_update(desktop, recorded, scene, examples):
+    other = examples / "itaipu.tif"
+    parcels = desktop.add_vector(source="Polygon?crs=EPSG:4326&field=class:string", provider="memory")
+    desktop.edit(layer=parcels, add=[["POLYGON ((0 0, 1 0, 1 1, 0 0))", "wheat"]])
+    call = recorded(INPUT=scene, TILES=[other], UPDATE=other, PARCELS=parcels, PROBABILITIES=True)
+    assert call["arguments"][-3:] == ["--", str(scene), str(other)] and "--stack" not in call
+    assert call["--update"] == str(other) and "--probabilities" in call
+    assert list(read_vector(call["--parcels"])["class"]) == ["wheat"]
+    assert list(read_vector(recorded(INPUT=scene, UPDATE=parcels)["--update"])["class"]) == ["wheat"]
+
+
+def test_change_takes_more_dates_and_examples_for_each_end(desktop, recorded, scene, points, examples):
+    other, forest = examples / "itaipu.tif", desktop.add_vector(source=points, subset="class = 'forest'")
+    fields = {"LATER": [other], "LABELS_BEFORE": points, "LABELS_AFTER": forest}
+    call = recorded("rsgeo:change", BEFORE=scene, AFTER=scene, **fields)
+    assert call["arguments"][-3:] == [str(scene), str(scene), str(other)] and "--classes" not in call
+    assert (call["--labels-before"], len(read_vector(call["--labels-after"]))) == (points, 2)
+
+
 def test_a_product_in_place_of_an_image(recorded, tmp_path):
     (product := tmp_path / "LC08.tar").touch()
     call = recorded(PRODUCT=product, NAMES=NAMES, EXTENT="-54.60,-54.58,-25.42,-25.40 [EPSG:4326]")
@@ -71,6 +93,12 @@ def test_typed_names(recorded, scene, typed):
         "água",
         "森林",
     ]
+
+
+def test_typed_groups_keep_their_indentation(recorded, scene):
+    typed = "  built\n    roof\n    road\n  water"
+    listed = Path(recorded(INPUT=scene, NAMES=typed)["--classes"]).read_text()
+    assert listed == "built\n  roof\n  road\nwater\n"
 
 
 def test_one_layer_of_a_geopackage(desktop, recorded, scene, points):
@@ -98,16 +126,34 @@ def test_unsaved_edits_are_used_and_stay_unsaved(desktop, recorded, scene, point
 
 
 def test_an_example_layer_brings_its_class_list(desktop, recorded, scene):
-    desktop.run(algorithm="rsgeo:examples", NAMES="water\nWald | 311 | forest\nfields & <farms>")
+    desktop.run(algorithm="rsgeo:examples", NAMES="water\ngreen\n  Wald | 311 | forest\n  fields & <farms>")
     (layer,) = desktop.layers()
     assert list(layer["legend"]) == ["water", "Wald", "fields & <farms>", "no class"]
     assert layer["editing"] and layer["widgets"] == {"class": "ValueMap"}
 
     desktop.edit(layer=layer["id"], add=[["POINT (-54.6 -25.4)", "Wald"]])
-    call = recorded(INPUT=scene, LABELS=layer["id"])
-    assert [(c.name, c.code) for c in read_classes(call["--classes"])][1] == ("Wald", 311)
+    for fields in ({"MORE_LABELS": [layer["id"]]}, {"LABELS": layer["id"]}):
+        call = recorded(INPUT=scene, **fields)
+        assert [(c.name, c.code) for c in read_classes(call["--classes"])][1] == ("Wald", 311)
     clicked = read_vector(call["--labels"])
     assert (clicked.crs, list(clicked["class"]), clicked.geometry.x[0]) == ("EPSG:4326", ["Wald"], -54.6)
+
+
+@pytest.mark.parametrize("state", ["saved", "unsaved", "selected"])
+def test_the_docks_labels_bring_their_class_list(desktop, recorded, scene, tmp_path, state):
+    file = shutil.copy(Path(__file__).parents[1] / "stored" / "live1" / "scene.labels.gpkg", tmp_path)
+    layer = desktop.add_vector(source=f"{file}|layername=labels|geometrytype=Point", select="class = 'water'")
+    if state == "unsaved":
+        desktop.edit(layer=layer, add=[["POINT (1 2)", "forest"]])
+    given = recorded(INPUT=scene, LABELS=layer, selected=["LABELS"] * (state == "selected"))["--labels"]
+
+    stored, passed = gpd.read_file(file), read_vector(given)
+    if state == "selected":
+        assert set(passed["class"]) == {"water"}
+    else:  # the areas come with the points
+        assert len(passed) == len(stored) + (state == "unsaved")
+    tags = [pyogrio.read_info(path.partition("|")[0])["layer_metadata"] for path in (file, given)]
+    assert tags[1]["RSGEO_LIVE"] == tags[0]["RSGEO_LIVE"]
 
 
 def test_an_extent_in_another_crs(recorded, scene):
@@ -169,6 +215,7 @@ def test_a_web_layer_is_exported_for_an_area_at_the_chosen_pixel_size(desktop, r
         ({"EXTENT": "0,30000,0,30000 [EPSG:3857]", "PIXEL_SIZE": 0.1}, "is over the limit"),
         ({"RED": 1}, "Set all three"),
         ({"MODEL": "clip", "MODEL_FOLDER": "/"}, "Give either “Model” or “Trained model”, not both."),
+        ({"FOLDER": "/"}, "Give either “Image” or “Image folder”, not both."),
         ({"NAMES": ""}, "Type “Class names”, or choose “Examples”."),
     ],
 )

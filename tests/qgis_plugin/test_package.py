@@ -3,13 +3,13 @@
 import ast
 import configparser
 import zipfile
+from pathlib import Path
 
 import click
 from rsgeo_cli.main import cli
 
 import rsgeo
 from rsgeo.labels import read_classes
-from rsgeo.solvers import METHODS
 
 COMPILED = (".pyc", ".so", ".pyd", ".dll", ".exe", ".dylib")
 
@@ -43,28 +43,35 @@ def test_the_source_suits_old_pythons_and_both_qts(plugin_zip):
 
 def test_every_algorithm_and_parameter_has_help(desktop):
     algorithms = desktop.algorithms()
-    names = {"map", "change", "zones", "examples", "assess", "sample", "attributes", "setup"}
-    assert set(algorithms) == {*names, "trainclip", "traindsva"}
     for algorithm in algorithms.values():
         assert len(algorithm["help"]) > 100
         assert [name for name, tip in algorithm["tips"].items() if not tip] == []
 
 
-def test_parameters_are_the_options_and_choices_of_the_engine(desktop):
+def test_released_names_are_kept(desktop):
     algorithms = desktop.algorithms()
-    assert set(algorithms["map"]["choices"]["METHOD"]) == set(METHODS)
-    for algorithm in filter(lambda algorithm: algorithm["command"], algorithms.values()):
+    for line in Path(__file__).with_name("released_names.txt").read_text().splitlines()[1:]:
+        algorithm, *names = line.split()
+        assert set(names) <= {*algorithms[algorithm]["tips"], *algorithms[algorithm]["outputs"]}
+
+
+def test_each_option_of_the_engine_has_a_field_with_its_choices(desktop):
+    """So no message can name a flag that the dialog has no word for."""
+    for algorithm in filter(lambda algorithm: algorithm["command"], desktop.algorithms().values()):
         command = cli
         for word in algorithm["command"]:
             command = command.get_command(click.Context(cli), word)
-        known = {flag: option for option in command.params for flag in (*option.opts, *option.secondary_opts)}
-        assert {*algorithm["options"].values(), "--output", "--overwrite", "--json"} <= set(known)
+        options = [option for option in command.params if isinstance(option, click.Option)]
+        known = {flag: option for option in options for flag in (*option.opts, *option.secondary_opts)}
+        passed = {*algorithm["labels"], "--output", "--overwrite", "--json"}
+        assert passed <= set(known), command.name
+        if algorithm["command"][0] != "train":
+            assert {known[flag] for flag in passed} == set(options), command.name
         for name, choices in algorithm["choices"].items():
-            kind = known[algorithm["options"][name]].type
             if name == "LEGEND":
                 assert all(len(read_classes(choice)) > 4 for choice in choices)
             else:
-                assert set(choices) == set(getattr(kind, "choices", METHODS))
+                assert set(choices) == set(known[algorithm["options"][name]].type.choices)
 
 
 def test_the_plugin_unloads_and_loads_again(desktop):

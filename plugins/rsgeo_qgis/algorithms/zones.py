@@ -22,7 +22,8 @@ class Zones(CommandOnMap):
     TITLE = "Sum up a map by zones"
     GROUP = "Mapping"
     HELP = """Gives each district or parcel the area and share of every class, the class that covers most,
-    the mean confidence and the unclassified share. For found objects, it gives their numbers. The zones keep their own fields."""
+    the mean confidence and the unclassified share. For found objects, it gives their numbers.
+    The zones keep their own fields."""
     COMMAND = ("zones",)
 
     def define(self) -> None:

@@ -60,7 +60,9 @@ def algorithms():
             "command": getattr(algorithm, "COMMAND", None),
             "help": algorithm.shortHelpString(),
             "tips": {p.name(): p.help() for p in algorithm.parameterDefinitions()},
+            "outputs": [output.name() for output in algorithm.outputDefinitions()],
             "options": algorithm.options,
+            "labels": algorithm.labels,
             "choices": {
                 p.name(): p.options() for p in algorithm.parameterDefinitions() if p.type() == "enum"
             },
@@ -152,7 +154,7 @@ def _legend(layer):
     if renderer.type() == "categorizedSymbol":
         return {c.label(): c.symbol().color().name() for c in renderer.categories()}
     if renderer.type() == "paletted":
-        return {c.label: c.color.name() for c in renderer.classes()}
+        return {c.label: c.color.name() if c.color.alpha() else None for c in renderer.classes()}
     return None
 
 
