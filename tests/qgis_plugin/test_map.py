@@ -113,10 +113,55 @@ def test_a_saved_classifier_maps_without_labels(desktop, scene, made):
     assert Path(outcome["results"]["SAVED_CLASSIFIER"]).is_file()
 
 
-def test_change_loads_three_maps(desktop, scene, points, tmp_path):
+def test_the_docks_labels_keep_their_codes_when_exported(desktop, scene, tmp_path):
+    file = shutil.copy(Path(__file__).parents[1] / "stored" / "live1" / "scene.labels.gpkg", tmp_path)
+    layer = desktop.add_vector(source=f"{file}|layername=labels|geometrytype=Point", select="true")
+    outcome = desktop.run(algorithm="rsgeo:map", INPUT=scene, LABELS=layer, selected=["LABELS"])
+    assert outcome["results"], outcome["log"]
+    legend = [(entry.name, entry.code) for entry in read(outcome["results"]["OUTPUT"])[2]]
+    assert legend == [("water", 512), ("forest", 311), ("urban area", 111)]
+
+
+def test_regroup(desktop, made):
+    groups = "land\n  forest\n  área urbana\nwater"
+    outcome = desktop.run(algorithm="rsgeo:regroup", INPUT=desktop.add_raster(source=made), NAMES=groups)
+    assert outcome["results"], outcome["log"]
+    codes, _, legend = read(made)
+    water = next(entry.code for entry in legend if entry.name == "water")
+    assert np.array_equal(read(outcome["results"]["OUTPUT"])[0], np.where(codes == water, 2, 1))
+    assert list(by_name(desktop.layers(), "Groups of image")["classes"]["legend"]) == ["land", "water"]
+
+
+@pytest.fixture
+def later(scene, tmp_path):
+    """The scene after the lake has spread over the south-west."""
     later = shutil.copy(scene, tmp_path / "later.tif")
-    with rasterio.open(later, "r+") as image:  # the lake spreads over the south-west
+    with rasterio.open(later, "r+") as image:
         image.write(np.tile(image.read()[:, 15:25, 195:205], (1, 6, 6)), window=Window(0, 120, 60, 60))
+    return later
+
+
+def test_change_needs_no_classes(desktop, scene, later):
+    outcome = desktop.run(algorithm="rsgeo:change", BEFORE=desktop.add_raster(source=scene), AFTER=later)
+    assert outcome["results"], outcome["log"]
+    codes = read(outcome["results"]["OUTPUT"])[0]
+    assert np.mean(codes[125:175, 5:55] == 2) > 0.5 and np.mean(codes[:100] == 1) > 0.95
+    unchanged, changed = by_name(desktop.layers(), "Change of image")["classes"]["legend"].values()
+    assert unchanged is None and changed  # None is transparent
+
+
+def test_change_of_three_finished_maps(desktop, made, tmp_path):
+    maps = [made, *(shutil.copy(made, tmp_path / f"{year}.tif") for year in (2022, 2024))]
+    with rasterio.open(maps[-1], "r+", IGNORE_COG_LAYOUT_BREAK="YES") as last:
+        last.write(np.ones((60, 60), np.uint8), 1, window=Window(0, 120, 60, 60))
+    fields = {"BEFORE": maps[0], "AFTER": maps[1], "LATER": maps[2:], "OUTPUT": tmp_path / "c.tif"}
+    outcome = desktop.run(algorithm="rsgeo:change", **fields)
+    assert outcome["results"], outcome["log"]
+    assert np.array_equal(read(tmp_path / "c.tif")[0] > 1, read(made)[0] != read(maps[-1])[0])
+    assert by_name(desktop.layers(), "c")["date"]["source"] == outcome["results"]["WHEN"]
+
+
+def test_change_loads_three_maps(desktop, scene, later, points, tmp_path):
     outcome = desktop.run(
         algorithm="rsgeo:change", BEFORE=scene, AFTER=later, LABELS=points, OUTPUT=tmp_path / "c.tif"
     )
