@@ -60,7 +60,7 @@ class Change(Map):
                 f"Points or polygons whose class holds on the {date} date.",
                 f"--labels-{when}",
             )
-        self.define_rest(without=("stack", "update", "parcels"))
+        self.define_rest(without=("stack", "update", "parcels", "probabilities"))
         self.addOutput(QgsProcessingOutputRasterLayer("BEFORE_MAP", "Map of the first date"))
         self.addOutput(QgsProcessingOutputRasterLayer("AFTER_MAP", "Map of the last date"))
         self.addOutput(QgsProcessingOutputRasterLayer("WHEN", "Date of the last change"))

@@ -62,7 +62,7 @@ class Map(CommandOnImagery):
         self.labels["--stack"] = self.label("DATES")
         fields.add_classes(self)
         fields.add_labels(self, "Points or polygons with a class, or the review layer of an earlier map.")
-        fields.add_declared(self, "shots", "classifier", "update", "parcels", "layer")
+        fields.add_declared(self, "shots", "classifier", "update", "parcels", "layer", "probabilities")
         self.define_rest()
         self.addOutput(QgsProcessingOutputRasterLayer("CONFIDENCE", "Confidence"))
         self.addOutput(QgsProcessingOutputRasterLayer("PROBABILITY_BANDS", "Probabilities"))
@@ -77,7 +77,7 @@ class Map(CommandOnImagery):
     def define_rest(self, without: tuple[str, ...] = ()) -> None:
         """The fields that every map has, and then one for each declared option that still lacks its own."""
         self.define_part()
-        fields.add_declared(self, "min_area", "smooth", "probabilities")
+        fields.add_declared(self, "min_area", "smooth")
         add = partial(self.add, advanced=True)
         for name, what in (("NO_AREA", "area"), ("NO_MASK", "mask")):
             add(
