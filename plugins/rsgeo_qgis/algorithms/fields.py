@@ -26,7 +26,6 @@ from .base import Algorithm
 OPTIONS = json.loads((Path(__file__).parents[1] / "options.json").read_text(encoding="utf-8"))
 """The options of a map, as the engine declares them."""
 LEGENDS = ("worldcover", "dynamic-world", "corine")
-CLASS_FILES = "*.txt *.csv *.tsv *.qml *.clr *.tif"
 
 
 def number(
@@ -152,19 +151,18 @@ def add_names(algorithm: Algorithm, optional: bool = True) -> None:
     )
 
 
-def add_classes(algorithm: Algorithm, advanced: bool = False) -> None:
+def add_classes(algorithm: Algorithm) -> None:
     add_names(algorithm)
     algorithm.add(
-        file("CLASSES", "Class list", CLASS_FILES),
+        file("CLASSES", "Class list", "*.txt *.csv *.tsv *.qml *.clr *.tif"),
         "In place of typed names: a list of classes, a QGIS style, a colour map or an earlier map.",
         "--classes",
-        advanced,
     )
     algorithm.add(
         choice("LEGEND", "Standard legend", LEGENDS),
         "In place of typed names: a published legend, with its codes and colours.",
         "--classes",
-        advanced,
+        advanced=True,
     )
 
 

@@ -62,7 +62,7 @@ class Map(CommandOnImagery):
         self.labels["--stack"] = self.label("DATES")
         fields.add_classes(self)
         fields.add_labels(self, "Points or polygons with a class, or the review layer of an earlier map.")
-        fields.add_declared(self, "shots", "classifier", "update", "parcels", "layer", "probabilities")
+        fields.add_declared(self, "shots", "update", "parcels", "probabilities")
         self.define_rest()
         self.addOutput(QgsProcessingOutputRasterLayer("CONFIDENCE", "Confidence"))
         self.addOutput(QgsProcessingOutputRasterLayer("PROBABILITY_BANDS", "Probabilities"))
