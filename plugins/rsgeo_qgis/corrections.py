@@ -9,7 +9,7 @@ from qgis.core import QgsFeature, QgsProcessingException, QgsProject, QgsVectorL
 
 from .project import layers_of
 from .scratch import scratch_file
-from .vectors import file_and_table, stored_tags, table_names
+from .vectors import file_and_table, stored_tags, table_name, table_names
 
 EDITABLE = ("review", "shots")
 
@@ -23,7 +23,7 @@ def is_correctable(layer: QgsVectorLayer) -> bool:
 
 def is_live_labels(layer: QgsVectorLayer) -> bool:
     """The dock shows its labels as two layers, of points and of areas. Unfiltered, either stands for both."""
-    is_labels = file_and_table(layer)[1] == "labels" and not layer.subsetString()
+    is_labels = table_name(layer) == "labels" and not layer.subsetString()
     return is_labels and "RSGEO_LIVE" in stored_tags(layer)
 
 
@@ -31,7 +31,7 @@ def with_unsaved_edits(layer: QgsVectorLayer, project: QgsProject | None) -> str
     """The layer's GeoPackage, or a copy with the edits pending in any of its layers. Nothing is saved."""
     path, _ = file_and_table(layer)
     assert path
-    tables = {other: file_and_table(other)[1] for other in (layer, *layers_of(project, [path]))}
+    tables = {other: table_name(other) for other in (layer, *layers_of(project, [path]))}
     taught = (*EDITABLE, "labels")
     pending = {other: table for other, table in tables.items() if table in taught and other.isModified()}
     if not pending:

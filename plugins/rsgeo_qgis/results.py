@@ -21,19 +21,12 @@ from .project import layers_of
 
 BESIDE = (".confidence.tif", ".gpkg", ".png", ".rsgeo", ".probabilities.tif")
 """The endings of the files that are written beside a map."""
-AREA_UNITS = {"km²": 1e6, "ha": 1e4, "m²": 1}
 REVIEW_TITLE = """"rank" || '. ' || coalesce("class", "first" || ' or ' || "second" || '?')"""
 
 
 def log_areas(files: Mapping[str, Any], feedback: QgsProcessingFeedback) -> None:
-    """List the area of each group and class, in a unit that suits the largest."""
-    areas = [*files.get("groups", ()), *files["areas"]]
-    largest = max((area["area_m2"] or 0 for area in areas), default=0)
-    unit, size = next((unit, size) for unit, size in AREA_UNITS.items() if largest >= 10 * size or size == 1)
-    for area in areas:
-        is_measured = area["area_m2"] is not None
-        amount = f"{area['area_m2'] / size:,.1f} {unit}" if is_measured else f"{area['pixels']:,} pixels"
-        feedback.pushInfo(f"{area['name']}: {amount} ({area['share']:.1%})")
+    for area in (*files["areas"], *files["groups"]):
+        feedback.pushInfo(f"{area['name']}: {area['area']} ({area['share']:.1%})")
 
 
 def table_layers(geopackage: str, table: str, name: str, project: QgsProject) -> list[QgsVectorLayer]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, Iterable, Mapping
+from typing import Any, Iterable
 
 from osgeo import gdal
 from qgis.core import (
@@ -40,21 +40,26 @@ def table_names(geopackage: Path | str) -> list[str]:
     return [dataset.GetLayer(number).GetName() for number in range(dataset.GetLayerCount())]
 
 
-def table_tags(geopackage: Path, table: str | None) -> dict[str, str]:
-    """What rsgeo noted on a table, or on the first one."""
+def table_name(layer: QgsVectorLayer) -> str | None:
+    """The layer's table in its GeoPackage. QGIS does not name the first."""
+    path, table = file_and_table(layer)
+    return (table or table_names(path)[0]) if path and path.suffix.lower() == ".gpkg" else None
+
+
+def _tags(geopackage: Path, table: str) -> dict[str, str]:
     dataset = gdal.OpenEx(str(geopackage), gdal.OF_VECTOR)
-    found = dataset.GetLayerByName(table) if table else dataset.GetLayer(0)
+    found = dataset.GetLayerByName(table)
     tags = {} if found is None else found.GetMetadata()
     return {name: value for name, value in tags.items() if name.startswith("RSGEO_")}
 
 
 def stored_tags(layer: QgsVectorLayer) -> dict[str, str]:
     """What rsgeo noted about a layer in its file, such as its class list. A map keeps that on `classes`."""
-    path, table = file_and_table(layer)
-    if path is None or path.suffix.lower() != ".gpkg":
+    path, table = file_and_table(layer)[0], table_name(layer)
+    if path is None or table is None:
         return {}
-    of_map = {name: value for name, value in table_tags(path, "classes").items() if name == "RSGEO_LEGEND"}
-    return {**of_map, **table_tags(path, table)}
+    of_map = {name: value for name, value in _tags(path, "classes").items() if name == "RSGEO_LEGEND"}
+    return {**of_map, **_tags(path, table)}
 
 
 def wkt(crs: QgsCoordinateReferenceSystem) -> str | None:
@@ -76,10 +81,16 @@ def equals_its_file(layer: QgsVectorLayer) -> bool:
 
 
 def _write(
-    name: str, fields: QgsFields, shape: Any, crs: QgsCoordinateReferenceSystem, rows: Iterable[QgsFeature]
+    name: str,
+    table: str,
+    fields: QgsFields,
+    shape: Any,
+    crs: QgsCoordinateReferenceSystem,
+    rows: Iterable[QgsFeature],
 ) -> str:
     path = scratch_file(name, ".gpkg")
     options = QgsVectorFileWriter.SaveVectorOptions()
+    options.layerName = table
     options.layerOptions = ["FID=exported_fid"]  # a field named fid repeats after merging or pasting
     writer = QgsVectorFileWriter.create(path, fields, shape, crs, QgsCoordinateTransformContext(), options)
     if not all(writer.addFeature(row) for row in rows) or writer.errorMessage():
@@ -87,22 +98,24 @@ def _write(
     return path
 
 
-def export(source: QgsProcessingFeatureSource, tags: Mapping[str, str]) -> str:
-    """Write the features as they are now, with their file's tags. The engine repairs invalid geometry."""
+def export(source: QgsProcessingFeatureSource, layer: QgsVectorLayer) -> str:
+    """Write a layer's chosen features as they are now, with its tags. The engine repairs invalid geometry."""
     rows = list(source.getFeatures(QgsFeatureRequest(), enums.KEEP_INVALID_GEOMETRY))
     name = redact(source.sourceName())
     if not rows:
         raise QgsProcessingException(
             f"“{name}” has no features to use. Add or select some, or choose another layer."
         )
-    path = _write(name, source.fields(), source.wkbType(), source.sourceCrs(), rows)
-    if tags:
+    # The engine knows found objects by the name of their table.
+    table = "objects" if table_name(layer) == "objects" else "features"
+    path = _write(name, table, source.fields(), source.wkbType(), source.sourceCrs(), rows)
+    if tags := stored_tags(layer):
         exported = gdal.OpenEx(path, gdal.OF_VECTOR | gdal.OF_UPDATE)
-        exported.GetLayer(0).SetMetadata(dict(tags))
+        exported.GetLayer(0).SetMetadata(tags)
     return path
 
 
 def export_extent(extent: QgsRectangle, crs: QgsCoordinateReferenceSystem) -> str:
     box = QgsFeature()
     box.setGeometry(QgsGeometry.fromRect(extent))
-    return _write("extent", QgsFields(), box.geometry().wkbType(), crs, [box])
+    return _write("extent", "extent", QgsFields(), box.geometry().wkbType(), crs, [box])

@@ -113,13 +113,50 @@ def test_a_saved_classifier_maps_without_labels(desktop, scene, made):
     assert Path(outcome["results"]["SAVED_CLASSIFIER"]).is_file()
 
 
-def test_the_docks_labels_keep_their_codes_when_exported(desktop, scene, tmp_path):
+def test_the_docks_labels_keep_their_codes_when_exported(desktop, examples, tmp_path):
     file = shutil.copy(Path(__file__).parents[1] / "stored" / "live1" / "scene.labels.gpkg", tmp_path)
     layer = desktop.add_vector(source=f"{file}|layername=labels|geometrytype=Point", select="true")
-    outcome = desktop.run(algorithm="rsgeo:map", INPUT=scene, LABELS=layer, selected=["LABELS"])
+    extent = "737500,741000,-2813000,-2811000 [EPSG:32621]"
+    fields = {"INPUT": examples / "itaipu.tif", "EXTENT": extent, "LABELS": layer}
+    outcome = desktop.run(algorithm="rsgeo:map", selected=["LABELS"], **fields)
     assert outcome["results"], outcome["log"]
     legend = [(entry.name, entry.code) for entry in read(outcome["results"]["OUTPUT"])[2]]
     assert legend == [("water", 512), ("forest", 311), ("urban area", 111)]
+
+
+def test_tiles_give_one_map_with_its_groups_and_probabilities(desktop, scene, points, tmp_path):
+    tiles = [tmp_path / "west.tif", tmp_path / "east.tif"]
+    with rasterio.open(scene) as image:
+        for path, window in zip(tiles, (Window(0, 0, 112, 192), Window(112, 0, 112, 192)), strict=True):
+            grid = {"width": window.width, "transform": image.window_transform(window)}
+            with rasterio.open(path, "w", **{**image.profile, **grid}) as tile:
+                tile.write(image.read(window=window))
+    fields = {"NAMES": "water\nland\n  forest\n  área urbana", "LABELS": points, "PROBABILITIES": True}
+    outcome = desktop.run(algorithm="rsgeo:map", INPUT=tiles[0], TILES=tiles[1:], **fields)
+    assert outcome["results"], outcome["log"]
+    assert read(outcome["results"]["OUTPUT"])[0].shape == (192, 224)
+    layers = by_name(desktop.layers(), "Map of west")
+    assert layers["probabilities"]["source"] == outcome["results"]["PROBABILITY_BANDS"]
+    assert {"water", "land"} <= set(layers["groups"]["legend"])
+
+
+def test_edited_objects_are_counted_and_assessed(desktop, tmp_path):
+    boxes = [shapely.box(x, 0, x + 10, 10) for x in (0, 20, 40, 60)]
+    found = gpd.GeoDataFrame({"class": "house", "area_m2": 100.0}, range(4), geometry=boxes, crs=32621)
+    found.to_file(tmp_path / "found.gpkg", layer="objects")
+    found[:3].to_file(tmp_path / "true.gpkg")
+    found.dissolve().envelope.to_file(tmp_path / "district.gpkg")
+    layer = desktop.add_vector(source=tmp_path / "found.gpkg")
+    desktop.edit(layer=layer, delete=[3, 4])
+    outcome = desktop.run(algorithm="rsgeo:assess", INPUT=layer, REFERENCE=tmp_path / "true.gpkg")
+    assert (outcome["results"].get("PRECISION"), outcome["results"].get("F1")) == (100, 80), outcome["log"]
+    outcome = desktop.run(algorithm="rsgeo:zones", INPUT=layer, ZONES=tmp_path / "district.gpkg")
+    assert list(gpd.read_file(outcome["results"]["OUTPUT"], layer="zones")["objects"]) == [2]
+
+
+def test_a_folder_of_maps_is_sampled(desktop, made):
+    outcome = desktop.run(algorithm="rsgeo:sample", FOLDER=made.parent, POINTS=30)
+    assert [layer["features"] for layer in desktop.layers()] == [30], outcome["log"]
 
 
 def test_regroup(desktop, made):

@@ -8,9 +8,18 @@ from qgis.core import (
     QgsProcessingParameterFileDestination,
 )
 
+from ..rasters import Raster
 from . import fields
 from .base import Parameters
 from .finished import CommandOnMap
+
+FIGURES = {
+    "overall_accuracy": "Overall accuracy",
+    "mean_iou": "Mean IoU",
+    "precision": "Precision",
+    "recall": "Recall",
+    "f1": "F1",
+}
 
 
 class Assess(CommandOnMap):
@@ -21,7 +30,10 @@ class Assess(CommandOnMap):
     class's accuracy. Open it from the Results Viewer.
 
     The reference is points, polygons or a raster that were not used to make the map. With the points of
-    “Draw a validation sample”, the report also estimates each class's true area, with 95% intervals."""
+    “Draw a validation sample”, the report also estimates each class's true area, with 95% intervals.
+
+    Found objects are scored against true outlines or boxes. Their precision, recall and F1 go to the log
+    and the table, and there is no report."""
     COMMAND = ("assess",)
 
     def define(self) -> None:
@@ -53,18 +65,20 @@ class Assess(CommandOnMap):
         self.add(
             QgsProcessingParameterFileDestination("OUTPUT", "Report", "HTML files (*.html)"), "A web page."
         )
-        self.addOutput(QgsProcessingOutputNumber("OVERALL_ACCURACY", "Overall accuracy (%)"))
-        self.addOutput(QgsProcessingOutputNumber("MEAN_IOU", "Mean IoU (%)"))
+        for key, label in FIGURES.items():
+            self.addOutput(QgsProcessingOutputNumber(key.upper(), f"{label} (%)"))
+
+    def prepare_options(self, parameters: Parameters, context: QgsProcessingContext) -> None:
+        is_objects = self.is_given("INPUT", parameters) and not isinstance(self.inputs[0], Raster)
+        if is_objects:
+            del self.values["--output"]
 
     def processAlgorithm(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Parameters:
         result = self.run_engine(feedback)
-        if (accuracy := result["overall_accuracy"]) is not None:
-            feedback.pushInfo(f"Overall accuracy: {accuracy:.1f}% on {result['compared']:,} {result['unit']}")
-        return {
-            "OUTPUT": self.output,
-            "CSV": self.values.get("--csv"),
-            "OVERALL_ACCURACY": accuracy,
-            "MEAN_IOU": result["mean_iou"],
-        }
+        for key, label in FIGURES.items():
+            if result.get(key) is not None:
+                feedback.pushInfo(f"{label}: {result[key]:.1f}%")
+        figures = {key.upper(): result.get(key) for key in FIGURES}
+        return {"OUTPUT": self.values.get("--output"), "CSV": self.values.get("--csv"), **figures}

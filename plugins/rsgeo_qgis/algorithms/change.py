@@ -40,6 +40,8 @@ class Change(Map):
     BESIDE = (
         *results.BESIDE,
         ".csv",
+        ".areas.csv",
+        ".areas.png",
         ".when.tif",
         *(f".{date}{end}" for date in ("before", "after") for end in (".tif", *results.BESIDE)),
     )

@@ -18,6 +18,7 @@ from qgis.core import (
     QgsProcessingParameterMultipleLayers,
     QgsProcessingParameterNumber,
     QgsProcessingParameterRasterLayer,
+    QgsProject,
     QgsProperty,
     QgsRasterLayer,
     QgsVectorLayer,
@@ -29,7 +30,12 @@ from ..scratch import is_scratch
 from .base import Algorithm, Parameters
 
 REPEATABLE = ("--labels", "--mask", "--layer")
-COMMANDS = {"rsgeo map": "“Map land cover”", "rsgeo sample": "“Draw a validation sample”"}
+COMMANDS = {
+    "rsgeo map": "“Map land cover”",
+    "rsgeo objects": "“Find objects”",
+    "rsgeo regroup": "“Regroup classes”",
+    "rsgeo sample": "“Draw a validation sample”",
+}
 """The commands that the engine's messages recommend, and their algorithms."""
 
 
@@ -147,7 +153,7 @@ class Command(Algorithm):
                 return f"{corrections.with_unsaved_edits(layer, context.project())}|layername=labels"
         if is_whole and vectors.equals_its_file(layer):
             return layer.source()
-        return vectors.export(source, vectors.stored_tags(layer))
+        return vectors.export(source, layer)
 
     def _output(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
@@ -166,6 +172,17 @@ class Command(Algorithm):
         if self._to_load is not None:
             context.addLayerToLoadOnCompletion(self.output, self._to_load)
             loading.when_loaded(context, self.output, finish)
+
+    def load_table(self, context: QgsProcessingContext, kind: str, *, edit: bool = False) -> None:
+        """Have a vector OUTPUT loaded with its name and the style in its file, which Processing skips."""
+
+        def finish(layer: QgsVectorLayer, project: QgsProject) -> None:
+            layer.setName(self.result_name(kind))
+            layer.loadDefaultStyle()
+            if edit:
+                layer.startEditing()
+
+        self.load_output(context, finish)
 
     def result_name(self, kind: str) -> str:
         """The name of the output's file or, for a temporary one, such as “Map of scene”."""

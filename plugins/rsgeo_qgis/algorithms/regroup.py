@@ -21,7 +21,7 @@ from .classes import CommandWithClasses
 
 class Regroup(CommandWithClasses):
     NAME = "regroup"
-    TITLE = "Regroup a map's classes"
+    TITLE = "Regroup classes"
     GROUP = "Mapping"
     HELP = """Merges the classes of a finished map, from rsgeo or another program, into groups. Type each
     group's name, and its classes indented on the lines below it. The groups are numbered in that order.

@@ -4,8 +4,6 @@ from qgis.core import (
     QgsProcessingContext,
     QgsProcessingFeedback,
     QgsProcessingParameterVectorDestination,
-    QgsProject,
-    QgsVectorLayer,
 )
 
 from .. import enums
@@ -39,11 +37,5 @@ class Sample(CommandOnMap):
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Parameters:
         self.run_engine(feedback)
-
-        def make_ready(layer: QgsVectorLayer, project: QgsProject) -> None:
-            layer.setName(self.result_name("Sample"))
-            layer.loadDefaultStyle()  # Processing skips it, and it holds the drop-down of classes
-            layer.startEditing()
-
-        self.load_output(context, make_ready)
+        self.load_table(context, "Sample", edit=True)
         return {"OUTPUT": self.output}

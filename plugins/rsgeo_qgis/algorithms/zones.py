@@ -6,8 +6,6 @@ from qgis.core import (
     QgsProcessingContext,
     QgsProcessingFeedback,
     QgsProcessingParameterVectorDestination,
-    QgsProject,
-    QgsVectorLayer,
 )
 
 from .. import enums
@@ -42,10 +40,5 @@ class Zones(CommandOnMap):
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Parameters:
         result = self.run_engine(feedback)
-
-        def show(layer: QgsVectorLayer, project: QgsProject) -> None:
-            layer.setName(self.result_name("Zones"))
-            layer.loadDefaultStyle()
-
-        self.load_output(context, show)
+        self.load_table(context, "Zones")
         return {"OUTPUT": result["output"], "CSV": result["csv"]}
