@@ -14,8 +14,11 @@ from typing import IO, Callable, Mapping, NamedTuple, Sequence
 from qgis.core import QgsApplication, QgsProcessingException, QgsProcessingFeedback
 
 PROGRESS = re.compile(r"progress: (\d+)/(\d+) (.*)")
-SECRETS = re.compile(r"(?<=://)\S*@|(?<=[\w/])\?[\w%.-]+=[^\s'\"”]*")
-"""The login and the query string of a URL."""
+SECRETS = re.compile(
+    r"(?<=://)\S*@"  # a URL's login,
+    r"|(?<=[\w/])\?[\w%.-]+=[^\s'\"”]*"  # its query,
+    r"|(?<=[\w/]);[\w.$-]+=[^\s/?;'\"”]*[\w=-]|/\((?:[A-Z]\([\w-]+\))+\)"  # and a session in its path
+)
 REINSTALL = "Run “Set up or check the engine” with Reinstall."
 SECONDS_TO_CLEAN_UP = 10
 Reword = Callable[[str], str]

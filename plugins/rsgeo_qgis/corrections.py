@@ -21,10 +21,10 @@ def is_correctable(layer: QgsVectorLayer) -> bool:
     return is_ours and table in (*EDITABLE, "classes", None)
 
 
-def is_live_labels(layer: QgsVectorLayer) -> bool:
-    """The dock shows its labels as two layers, of points and of areas. Unfiltered, either stands for both."""
-    is_labels = table_name(layer) == "labels" and not layer.subsetString()
-    return is_labels and "RSGEO_LIVE" in stored_tags(layer)
+def stands_for_its_file(layer: QgsVectorLayer) -> bool:
+    """The dock's points come with its areas, and found objects with their examples, unless filtered."""
+    is_ours = "RSGEO_LIVE" in stored_tags(layer) or table_name(layer) == "objects"
+    return is_ours and not layer.subsetString()
 
 
 def with_unsaved_edits(layer: QgsVectorLayer, project: QgsProject | None) -> str:
@@ -32,8 +32,7 @@ def with_unsaved_edits(layer: QgsVectorLayer, project: QgsProject | None) -> str
     path, _ = file_and_table(layer)
     assert path
     tables = {other: table_name(other) for other in (layer, *layers_of(project, [path]))}
-    taught = (*EDITABLE, "labels")
-    pending = {other: table for other, table in tables.items() if table in taught and other.isModified()}
+    pending = {other: table for other, table in tables.items() if table != "classes" and other.isModified()}
     if not pending:
         return str(path)
     names, copy = table_names(path), scratch_file(path.stem, ".gpkg")

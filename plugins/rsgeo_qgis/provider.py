@@ -13,6 +13,7 @@ from .algorithms.base import ICON
 from .algorithms.change import Change
 from .algorithms.examples import CreateExamples
 from .algorithms.map import Map
+from .algorithms.objects import Objects
 from .algorithms.regroup import Regroup
 from .algorithms.sample import Sample
 from .algorithms.setup import Setup
@@ -21,6 +22,7 @@ from .algorithms.zones import Zones
 
 ALGORITHMS = (
     Map,
+    Objects,
     Change,
     Regroup,
     Zones,

@@ -86,7 +86,7 @@ def test_an_error_of_the_engine_names_the_fields(desktop, scene, points):
         ("kill -9 $$", "The system stopped the engine (signal 9). If memory ran out"),
         ("echo 'ImportError: no torch' >&2; exit 1", "unexpectedly (exit status 1): ImportError: no torch"),
         (
-            "echo 'no http://me:p@ss/w@localhost/a.tif?sig=s3 here' >&2; exit 1",
+            "echo 'no http://me:p@ss/w@localhost/(S(x1))/a.tif;jsessionid=A1.n2?sig=s3 here' >&2; exit 1",
             "): no http://localhost/a.tif here",
         ),
     ],

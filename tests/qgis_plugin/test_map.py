@@ -12,6 +12,7 @@ import shapely
 from rasterio.windows import Window
 
 from rsgeo.core.tags import hex_colour, tagged_legend
+from rsgeo.vectors import read_vector
 from tests.qgis_plugin.harness import ENGINE
 
 NAMES = "water\nforest\nárea urbana | urban area"
@@ -138,6 +139,29 @@ def test_tiles_give_one_map_with_its_groups_and_probabilities(desktop, scene, po
     layers = by_name(desktop.layers(), "Map of west")
     assert layers["probabilities"]["source"] == outcome["results"]["PROBABILITY_BANDS"]
     assert {"water", "land"} <= set(layers["groups"]["legend"])
+
+
+def test_found_objects_load_and_teach_the_next_run_unsaved(desktop, recorded, tmp_path):
+    pixels = np.random.default_rng(0).normal([[[70]], [[110]], [[60]]], 4, (3, 256, 256))
+    corners = [(row, column) for row in (30, 110, 190) for column in (40, 170)]
+    for row, column in corners:
+        pixels[:, row : row + 30, column : column + 40] += [[[130]], [[-30]], [[10]]]
+    grid = {"crs": "EPSG:32621", "transform": rasterio.transform.from_origin(740_000, 7_190_000, 0.5, 0.5)}
+    with rasterio.open(tmp_path / "roofs.tif", "w", "GTiff", 256, 256, 3, dtype="uint8", **grid) as image:
+        image.write(pixels.astype(np.uint8))
+        drawn = [shapely.box(*image.window_bounds(Window(c, r, 40, 30))).wkt for r, c in corners[:2]]
+    examples = desktop.add_vector(source="Polygon?crs=EPSG:32621&field=class:string", provider="memory")
+    desktop.edit(layer=examples, add=[[outline, "roof"] for outline in drawn])
+    recorder = desktop.set_variable(name="RSGEO", value=ENGINE)
+    outcome = desktop.run(algorithm="rsgeo:objects", INPUT=image.name, LABELS=examples)
+    assert outcome["results"].get("COUNT") == len(corners), outcome["log"]
+    (found,) = [layer for layer in desktop.layers() if layer["name"] == "Objects of roofs"]
+    assert found["features"] == len(corners) and found["editing"] and "roof" in found["legend"]
+
+    desktop.set_variable(name="RSGEO", value=recorder)
+    desktop.edit(layer=found["id"], classes={3: "rejected"}, field="review")
+    taught = recorded("rsgeo:objects", INPUT=image.name, LABELS=found["id"])["--labels"]
+    assert list(read_vector(taught)["review"]).count("rejected") == 1
 
 
 def test_edited_objects_are_counted_and_assessed(desktop, tmp_path):

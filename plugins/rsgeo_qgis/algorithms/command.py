@@ -149,8 +149,9 @@ class Command(Algorithm):
             if is_whole and corrections.is_correctable(layer):
                 self.corrected.append(Path(vectors.file_and_table(layer)[0] or ""))
                 return corrections.with_unsaved_edits(layer, context.project())
-            if is_whole and corrections.is_live_labels(layer):
-                return f"{corrections.with_unsaved_edits(layer, context.project())}|layername=labels"
+            if is_whole and corrections.stands_for_its_file(layer):
+                edited = corrections.with_unsaved_edits(layer, context.project())
+                return f"{edited}|layername={vectors.table_name(layer)}"
         if is_whole and vectors.equals_its_file(layer):
             return layer.source()
         return vectors.export(source, layer)

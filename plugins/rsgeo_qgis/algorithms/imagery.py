@@ -17,21 +17,21 @@ from .. import vectors
 from ..rasters import Raster
 from . import fields
 from .base import Parameters
-from .classes import CommandWithClasses
+from .command import Command
 
 BANDS = ("RED", "GREEN", "BLUE")
 
 
-class CommandOnImagery(CommandWithClasses):
+class CommandOnImagery(Command):
     GROUP = "Mapping"
     IMAGE = "INPUT"
     """The parameter whose bands are chosen."""
     is_tiled = False
+    """Whether the inputs are pieces of one image."""
 
     def define_image(self) -> None:
         self.add(fields.raster("INPUT", "Image"), "A raster file or a web layer.")
         add = partial(self.add, advanced=True)
-        add(fields.rasters("TILES", "Other tiles"), "More pieces of the same image. They give one result.")
         add(fields.folder("FOLDER", "Image folder"), "In place of an image: its tiles, or its bands' files.")
         add(
             fields.file("PRODUCT", "Satellite product", "*.zip *.tar *.xml *.txt *.hdr *.nc"),
@@ -62,9 +62,7 @@ class CommandOnImagery(CommandWithClasses):
         self.labels["--rgb"] = "the red, green and blue bands"
 
     def read_inputs(self, parameters: Parameters, context: QgsProcessingContext) -> list[Raster | str]:
-        tiles = self.value("TILES", parameters, context)
-        self.is_tiled = bool(tiles)
-        return [self.one_of(("INPUT", "FOLDER", "PRODUCT"), parameters, context), *tiles]
+        return [self.one_of(("INPUT", "FOLDER", "PRODUCT"), parameters, context)]
 
     def prepare_options(self, parameters: Parameters, context: QgsProcessingContext) -> None:
         super().prepare_options(parameters, context)

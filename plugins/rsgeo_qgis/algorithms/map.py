@@ -19,6 +19,7 @@ from .. import enums, results, vectors
 from ..rasters import Raster
 from . import fields
 from .base import Parameters
+from .classes import CommandWithClasses
 from .imagery import CommandOnImagery
 
 FILES = {
@@ -37,7 +38,7 @@ TABLES = {
 }
 
 
-class Map(CommandOnImagery):
+class Map(CommandOnImagery, CommandWithClasses):
     NAME = "map"
     TITLE = "Map land cover"
     HELP = """Makes a land-cover map of an image. Type the class names, or choose a layer of examples, or
@@ -59,6 +60,11 @@ class Map(CommandOnImagery):
     def define(self) -> None:
         self.define_image()
         self.add(fields.rasters("DATES", "Other dates"), "Images of the same place. They give one map.")
+        self.add(
+            fields.rasters("TILES", "Other tiles"),
+            "More pieces of the image. They give one map.",
+            advanced=True,
+        )
         self.labels["--stack"] = self.label("DATES")
         fields.add_classes(self)
         fields.add_labels(self, "Points or polygons with a class, or the review layer of an earlier map.")
@@ -107,11 +113,11 @@ class Map(CommandOnImagery):
         )
 
     def read_inputs(self, parameters: Parameters, context: QgsProcessingContext) -> list[Raster | str]:
-        pieces, dates = super().read_inputs(parameters, context), self.value("DATES", parameters, context)
-        if dates and self.is_tiled:
+        tiles, dates = (self.value(name, parameters, context) for name in ("TILES", "DATES"))
+        if tiles and dates:
             raise self.not_both(self.label("TILES"), self.label("DATES"))
-        self.values["--stack"] = bool(dates)
-        return [*pieces, *dates]
+        self.is_tiled, self.values["--stack"] = bool(tiles), bool(dates)
+        return [*super().read_inputs(parameters, context), *tiles, *dates]
 
     def prepare_options(self, parameters: Parameters, context: QgsProcessingContext) -> None:
         super().prepare_options(parameters, context)
