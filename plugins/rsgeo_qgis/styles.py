@@ -25,7 +25,7 @@ from . import enums
 
 PERCENT_RAMP = {0: "#440154", 25: "#3b528b", 50: "#21918c", 75: "#5ec962", 100: "#fde725"}
 """Viridis."""
-BOOKKEEPING = ("fid", "revision", "rsgeo_row", "agreed")
+BOOKKEEPING = ("fid", "revision", "rsgeo_row", "agreed", "outline", "rejected")
 GUESSES = ("first", "second", "confidence", "rank")
 
 

@@ -170,7 +170,8 @@ def layers():
             "source": layer.source(),
         }
         row.update(visible=node.isVisible(), editing=layer.isEditable(), modified=layer.isModified())
-        row.update(renderer=layer.renderer().type(), legend=_legend(layer))
+        if layer.isSpatial():
+            row.update(renderer=layer.renderer().type(), legend=_legend(layer))
         if isinstance(layer, QgsVectorLayer):
             row["widgets"] = {f.name(): f.editorWidgetSetup().type() for f in layer.fields()}
             row["features"] = len(list(layer.getFeatures()))
