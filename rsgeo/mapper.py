@@ -19,7 +19,7 @@ from rsgeo.core.legend import Legend, nodata_of
 from rsgeo.features.extents import Extent
 from rsgeo.features.signatures import signatures
 from rsgeo.job import Job, label_inputs
-from rsgeo.objects import ObjectFinder, ObjectsResult
+from rsgeo.objects import ObjectFinder, ObjectsResult, Settings
 from rsgeo.options import Options
 from rsgeo.products import View, burn_overrides, check_min_area
 from rsgeo.products.geotiff import CONFIDENCE_NODATA
@@ -191,14 +191,21 @@ class Mapper:
 
     @in_python_terms
     def objects(
-        self, window: Window | None = None, *, examples: Any = None, square: bool = False, scene: int = 0
+        self,
+        window: Window | None = None,
+        *,
+        examples: Any = None,
+        square: bool = False,
+        min_confidence: float = 0.5,
+        scene: int = 0,
     ) -> gpd.GeoDataFrame:
         """The objects whose middle is in a window of `grid`, with `class`, `area_m2` and `confidence`.
 
         They are like `examples`, which are labels as for `fit` or an earlier file of objects, or else like
         the fitted labels. The class `other` marks what is not wanted. `square` straightens buildings.
         """
-        return self._objects.find(self._unfitted_extent(scene), _checked(window), examples, square)
+        settings = Settings(square, min_confidence)
+        return self._objects.find(self._unfitted_extent(scene), _checked(window), examples, settings)
 
     @in_python_terms
     def write_objects(
@@ -208,10 +215,11 @@ class Mapper:
         *,
         examples: Any = None,
         square: bool = False,
-        scene: int = 0,
+        min_confidence: float = 0.5,
     ) -> ObjectsResult:
         """Write all `objects` as a GeoPackage, by default beside the scene, and count them."""
-        return self._objects.write(self._unfitted_extent(scene), output, overwrite, examples, square)
+        settings = Settings(square, min_confidence)
+        return self._objects.write(self._unfitted_extent(0), output, overwrite, examples, settings)
 
     @in_python_terms
     def prepare_outlines(self, window: Window, *, scene: int = 0) -> None:

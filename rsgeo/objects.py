@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from rasterio.windows import Window, intersect
 
 from rsgeo.core.errors import InputError
 from rsgeo.core.grid import Grid
-from rsgeo.core.legend import NO_CLASS, OTHER, name_key
+from rsgeo.core.legend import NO_CLASS, OTHER, Legend, name_key
 from rsgeo.core.staging import same_file, staged
 from rsgeo.core.windows import moved
 from rsgeo.encoders.sam import Sam
@@ -26,7 +27,7 @@ from rsgeo.job import Job, label_inputs, paths_among
 from rsgeo.labels import Labels, read_labels
 from rsgeo.products.objects import keep_work, read_reviews, write_objects
 from rsgeo.refine.candidates import Tiling
-from rsgeo.refine.chooser import Chooser
+from rsgeo.refine.chooser import Chooser, Found
 from rsgeo.refine.examples import outlined_examples
 from rsgeo.refine.outlines import Outliner
 from rsgeo.refine.overlaps import distinct, ruled_out, trimmed
@@ -35,7 +36,15 @@ from rsgeo.refine.squaring import squared
 from rsgeo.vectors import Source, in_pixels
 from rsgeo.writing import checked_output
 
-LEAST_CONFIDENCE = 0.5
+
+@dataclass(frozen=True)
+class Settings:
+    square: bool
+    min_confidence: float
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.min_confidence, Real) and 0 <= self.min_confidence <= 1):
+            raise InputError(f"`min_confidence` is {self.min_confidence}. Give 0 to 1, such as 0.3.")
 
 
 @dataclass(frozen=True)
@@ -74,26 +83,25 @@ class ObjectFinder:
             geometry=on_ground([one.shape for one in found], grid),
         )
 
-    def find(self, extent: Extent, window: Window | None, examples: Any, square: bool) -> gpd.GeoDataFrame:
-        return self._find(extent, window, self._labels(extent, examples), square)[0]
+    def find(
+        self, extent: Extent, window: Window | None, examples: Any, settings: Settings
+    ) -> gpd.GeoDataFrame:
+        return self._find(extent, window or extent.grid.window, self._labels(extent, examples), settings)[0]
 
     def write(
-        self, extent: Extent, output: Any, overwrite: bool, examples: Any, square: bool
+        self, extent: Extent, output: Any, overwrite: bool, examples: Any, settings: Settings
     ) -> ObjectsResult:
-        if self.job.several and output is None:
-            raise InputError("There are several scenes. Give one of them, or a VRT that joins them.")
+        if self.job.several:
+            raise InputError("There are several scenes or tiles. Give one of them, or a VRT that joins them.")
         path = checked_output(output) or (extent.part.folder or Path()) / f"{extent.part.name}.objects.gpkg"
         if path.suffix.lower() != ".gpkg":
             raise InputError(f"`output` is {path}. Give a GeoPackage, such as objects.gpkg.")
         labels = self._labels(extent, examples)
-        inputs = [*self.job.files, *labels.files]
-        was_read = any(
-            same_file(path, Source.parse(given).path) for given in paths_among(label_inputs(examples))
-        )
-        with staged([path], overwrite=overwrite, inputs=inputs) as (draft,):
-            objects, uncounted = self._find(extent, None, labels, square)
+        sources = [Source.parse(given).path for given in paths_among(label_inputs(examples))]
+        with staged([path], overwrite=overwrite, inputs=[*self.job.files, *labels.files]) as (draft,):
+            objects, uncounted = self._find(extent, extent.grid.window, labels, settings)
             write_objects(draft, objects, uncounted, labels.legend)
-            keep_work(path, was_read=was_read)
+            keep_work(path, was_read=any(same_file(path, source) for source in sources))
         names = [entry.name for entry in labels.legend if name_key(entry.name) != OTHER]
         return ObjectsResult(path, {name: int((objects["class"] == name).sum()) for name in names})
 
@@ -109,51 +117,41 @@ class ObjectFinder:
         return read_labels(inputs, field=field, grids=[self._segmenter(extent).scene.grid])
 
     def _find(
-        self, extent: Extent, window: Window | None, labels: Labels, square: bool
+        self, extent: Extent, window: Window, labels: Labels, settings: Settings
     ) -> tuple[gpd.GeoDataFrame, gpd.GeoDataFrame]:
-        """The objects, and the examples that are not among them."""
-        site, workers = self.job.fitter.sites[extent.site], self.job.fitter.runtime.workers
-        window = _on_site(window or extent.grid.window, extent)
+        """The objects whose middle is in the window, and the examples that are not among them."""
+        grid, window = self._site(extent).grid, _on_site(window, extent)
         examples = outlined_examples(labels, self._outliner(extent))
-        given = examples[examples["usable"] & (examples["place"] != NO_CLASS)]
-        others = examples["pixels"][examples["usable"] & (examples["place"] == NO_CLASS)].to_numpy()
-        side = float(np.median(shapely.area(given["pixels"].to_numpy())) ** 0.5)
-        tiling = Tiling(site, self._segmenter(extent), self._describer(site), side)
         usable = examples[examples["usable"]]
-        chooser = Chooser.learn(tiling, usable["pixels"].to_numpy(), usable["place"].to_numpy(), workers)
-
-        search = partial(chooser.search, self.job.options.min_confidence or LEAST_CONFIDENCE)
-        cores = tiling.cores(window.intersection(extent.window)) if intersect(window, extent.window) else []
-        cores = [core for core in cores if not extent.area or len(extent.area.touching(core))]
-        parts = workers.map("Finding objects", search, cores)
-        found = pd.DataFrame(
-            [one for part in parts for one in part], columns=["pixels", "place", "confidence"]
-        )
-        found = found[~ruled_out(found["pixels"].to_numpy(), others)].sort_values(
-            "confidence", ascending=False
-        )
-        table = pd.concat([given.assign(confidence=1.0), found.set_axis(-1 - found.index)])
+        found = self._search(extent, window, usable, settings.min_confidence)
+        found = found.assign(traced=True, geometry=on_ground(found["pixels"].to_numpy(), grid).array)
+        given = usable[usable["place"] != NO_CLASS].assign(confidence=1.0)
+        table = pd.concat([given, found.set_axis(examples.index.max() + 1 + found.index)])
         table = table[distinct(table["pixels"].to_numpy())]
 
         middles = shapely.get_coordinates(shapely.point_on_surface(table["pixels"].to_numpy()))[:, ::-1]
         low, high = np.transpose(window.toranges())
         inside = ((middles >= low) & (middles < high)).all(1) & extent.holds(middles.astype(int))
-        table, is_new = table[inside], table.index[inside] < 0
-        shapes = on_ground(table["pixels"].to_numpy(), site.grid).set_axis(table.index)
-        shapes[~is_new] = examples.geometry[table.index[~is_new]]
-        by_sam = table["traced"].ne(False).to_numpy()  # what a person drew or accepted stays as it is
-        if square:
-            shapes[by_sam] = squared(shapes[by_sam])
-        shapes[:] = trimmed(shapes.to_numpy(), (~by_sam).sum())
-        pixels = shapely.area(shapes.to_numpy()) / abs(site.grid.transform.determinant)
-        columns = {
-            "class": pd.array([labels.legend[place].name for place in table["place"]], "str"),
-            "area_m2": (pixels * site.grid.pixel_area(*middles[inside].T)).round(2),
-            "confidence": table["confidence"].astype(float).round(2),
-            "review": table["review"].astype("str"),
-        }
-        objects = gpd.GeoDataFrame(columns, geometry=shapes)[pixels > 0].reset_index(drop=True)
-        return objects, examples.drop(table.index[~is_new])[["class", "review", "geometry"]]
+        table = table[inside].assign(pixel_area=grid.pixel_area(*middles[inside].T))
+        uncounted = examples.drop(table.index, errors="ignore")[["class", "review", "geometry"]]
+        return _as_layer(table, grid, labels.legend, settings.square), uncounted
+
+    def _search(self, extent: Extent, window: Window, examples: pd.DataFrame, least: float) -> pd.DataFrame:
+        """The `pixels`, `place` and `confidence` of the likely objects on a window's tiles, best first."""
+        site, workers = self._site(extent), self.job.fitter.runtime.workers
+        shapes, places = examples["pixels"].to_numpy(), examples["place"].to_numpy()
+        side = float(np.median(shapely.area(shapes[places != NO_CLASS])) ** 0.5)
+        tiling = Tiling(site, self._segmenter(extent), self._describer(site), side)
+        chooser = Chooser.learn(tiling, shapes, places, workers)
+        cores = tiling.cores(window.intersection(extent.window)) if intersect(window, extent.window) else []
+        cores = [core for core in cores if not extent.area or len(extent.area.touching(core))]
+        parts = workers.map("Finding objects", partial(chooser.search, least), cores)
+        found = pd.DataFrame([one for part in parts for one in part], columns=Found._fields)
+        found = found[~ruled_out(found["pixels"].to_numpy(), shapes[places == NO_CLASS])]
+        return found.sort_values("confidence", ascending=False, kind="stable")
+
+    def _site(self, extent: Extent) -> Site:
+        return self.job.fitter.sites[extent.site]
 
     def _describer(self, site: Site) -> Describer:
         """The map's features of every cell."""
@@ -175,8 +173,24 @@ class ObjectFinder:
     def _segmenter(self, extent: Extent) -> Segmenter:
         """Of a stack, SAM sees the clearest date."""
         fitter, options = self.job.fitter, self.job.options
-        scene = min(fitter.sites[extent.site].scenes, key=lambda scene: scene.cloud_share)
+        scene = min(self._site(extent).scenes, key=lambda scene: scene.cloud_share)
         return Segmenter(scene, Sam(options.device, options.precision), fitter.runtime.cache)
+
+
+def _as_layer(table: pd.DataFrame, grid: Grid, legend: Legend, square: bool) -> gpd.GeoDataFrame:
+    """The rows that a person drew or accepted come first, and their shapes stay as they are."""
+    shapes, traced = gpd.GeoSeries(table["geometry"], crs=grid.crs), table["traced"].to_numpy(bool)
+    if square:
+        shapes[traced] = squared(shapes[traced])
+    shapes[:] = trimmed(shapes.to_numpy(), (~traced).sum())
+    pixels = shapely.area(shapes.to_numpy()) / abs(grid.transform.determinant)
+    columns = {
+        "class": pd.array([legend[place].name for place in table["place"]], "str"),
+        "area_m2": (pixels * table["pixel_area"]).round(2),
+        "confidence": table["confidence"].astype(float).round(2),
+        "review": table["review"].astype("str"),
+    }
+    return gpd.GeoDataFrame(columns, geometry=shapes)[pixels > 0].reset_index(drop=True)
 
 
 def _on_site(window: Window, extent: Extent) -> Window:

@@ -27,9 +27,10 @@ Examples:
 @click.option("--square", is_flag=True, help="Give buildings straight walls and true corners.")
 @click.option(
     "--min-confidence",
-    type=float,
+    default=0.5,
+    show_default=True,
     metavar="X",
-    help="From 0 to 1. Lower finds more objects, and more wrong ones.  [default: 0.5]",
+    help="From 0 to 1. Lower finds more objects, and more wrong ones.",
 )
 @click.option("-o", "--output", metavar="OUT.gpkg", help="[default: SCENE.objects.gpkg]")
 @options.overwrite
@@ -41,6 +42,7 @@ def command(
     scene: str,
     labels: tuple[str, ...],
     square: bool,
+    min_confidence: float,
     output: str | None,
     overwrite: bool,
     as_json: bool,
@@ -51,7 +53,9 @@ def command(
     Labels of the class `other` mark what is not wanted. In OUT.gpkg, set an object's review to accepted or
     rejected, and pass the file as --labels to teach the next run.
     """
-    result = rsgeo.Mapper(scene, **given).write_objects(output, overwrite, examples=labels, square=square)
+    result = rsgeo.Mapper(scene, **given).write_objects(
+        output, overwrite, examples=labels, square=square, min_confidence=min_confidence
+    )
     if as_json:
         print_json({"output": str(result.path.absolute()), "counts": result.counts})
         return

@@ -33,7 +33,7 @@ CELL_REACH = 1.5
 
 
 class Found(NamedTuple):
-    shape: shapely.Geometry
+    pixels: shapely.Geometry
     place: int  # in the legend
     confidence: float
 

@@ -11,16 +11,18 @@ from rsgeo import progress
 from rsgeo.core.errors import InputError
 from rsgeo.core.legend import NO_CLASS, OTHER, name_key
 from rsgeo.labels import Labels
+from rsgeo.labels.matching import label_texts, match_labels
+from rsgeo.refine.candidates import SAME
 from rsgeo.refine.outlines import Outliner
-from rsgeo.refine.overlaps import distinct
+from rsgeo.refine.overlaps import distinct, overlap_of
 from rsgeo.refine.segmenter import on_ground
 from rsgeo.vectors import in_pixels, single_parts
 
 log = logging.getLogger(__name__)
 
 EXAMPLE, ACCEPTED, REJECTED = REVIEWS = "example", "accepted", "rejected"
-LEAST_SIDE = 4
-"""Pixels along the side of an object that can still be outlined."""
+LEAST_SIDE, MOST_SIDE = 4, 400
+"""Pixels along the side of an object. Fewer give no outline, and more need too large a tile."""
 BOX = 0.99
 """A polygon that fills this share of its bounds is a box around an object, not its outline."""
 
@@ -33,12 +35,17 @@ def outlined_examples(labels: Labels, outliner: Outliner) -> gpd.GeoDataFrame:
     """
     scene = outliner.segmenter.scene
     grid, table = scene.grid, labels.table
-    shapes, rows = single_parts(np.where(labels.indices >= 0, in_pixels(table.geometry, grid), None))
+    review = table.get("review", pd.Series(None, table.index, object))
+    review = review.where(review.isin(REVIEWS)).to_numpy(object, na_value=None)
+    # A review stands even where a label disputes it.
+    places = np.where(
+        pd.isna(review), labels.indices, match_labels(label_texts(table["class"]), labels.legend)
+    )
+    shapes, rows = single_parts(np.where(places >= 0, in_pixels(table.geometry, grid), None))
     shapes = np.where(shapely.area(shapes) > 0, shapes, shapely.point_on_surface(shapes))
-    names = np.array([entry.name for entry in labels.legend], object)[labels.indices[rows]]
+    places, reviews, is_reviewed = places[rows], review[rows], pd.notna(review[rows])
+    names = np.array([entry.name for entry in labels.legend], object)[places]
     is_object = np.array([name_key(name) != OTHER for name in names], bool)
-    reviews = table["review"].to_numpy(object)[rows] if "review" in table else np.full(len(rows), None)
-    is_reviewed = pd.Series(reviews).isin(REVIEWS).to_numpy()
 
     on_grid = shapely.intersection(shapes, shapely.box(0, 0, grid.width, grid.height))
     usable = np.array(
@@ -58,15 +65,19 @@ def outlined_examples(labels: Labels, outliner: Outliner) -> gpd.GeoDataFrame:
         {
             "class": names,
             "review": np.where(is_reviewed, reviews, EXAMPLE),
-            "place": np.where(is_object, labels.indices[rows], NO_CLASS),
+            "place": np.where(is_object, places, NO_CLASS),
             "pixels": pd.Series(on_grid, dtype=object),
             "usable": usable,
             "traced": traced,
         },
         geometry=on_ground(shapes, grid),
     )
+    # The labels may still hold an example that was since rejected.
+    rejected = shapely.STRtree(shapes[reviews == REJECTED])
+    rows, marks = rejected.query(np.where(is_object & ~is_reviewed, shapes, None), "intersects")
+    undone = rows[overlap_of(shapes[rows], rejected.geometries[marks]) > SAME]
     # What a person has reviewed or drawn comes before what SAM makes of the same object.
-    examples = examples.iloc[np.lexsort([~is_reviewed, traced])]
+    examples = examples.iloc[np.lexsort([~is_reviewed, traced])].drop(undone)
     objects = examples[examples["usable"] & (examples["place"] != NO_CLASS)]
     repeats = objects.index[~distinct(objects["pixels"].to_numpy())]
     if not objects.drop(repeats)["place"].duplicated().any():
@@ -92,4 +103,9 @@ def _check_sizes(shapes: np.ndarray, names: np.ndarray, resolution: float | None
             raise InputError(
                 f"The image is too coarse for '{name}': the examples are about {side:.1f} pixels wide, and "
                 f"an outline needs {LEAST_SIDE}. Use imagery with {finer}, or map the class as land cover."
+            )
+        if side > MOST_SIDE:
+            raise InputError(
+                f"The examples of '{name}' are about {side:,.0f} pixels wide, and the limit is {MOST_SIDE}. "
+                "Mark single objects, or resample the image to larger pixels."
             )

@@ -53,13 +53,13 @@ def test_the_command_counts_each_roof_once_and_learns_from_reviews(village, tmp_
         ).fetchall():
             db.execute(f"DROP TRIGGER {trigger}")  # they need GDAL's functions
         db.execute("UPDATE objects SET review = 'Accepted ' WHERE fid = 10")
-        db.execute("UPDATE objects SET review = 'rejected' WHERE fid = 20")
-    accepted, rejected = found.geometry[9], found.geometry[19]
+        db.execute("UPDATE objects SET review = 'rejected' WHERE fid IN (1, 20)")
+    accepted, rejected = found.geometry[9], found.centroid[[0, 19]].union_all()
     for given in [output, labels], [output]:
         _, again = run(*given)
-        assert again["review"].value_counts().to_dict() == {"example": len(GIVEN), "accepted": 1}
+        assert again["review"].value_counts().to_dict() == {"example": len(GIVEN) - 1, "accepted": 1}
         assert again.geometry[again["review"] == "accepted"].geom_equals_exact(accepted, 1e-6).all()
-        assert not again.contains(rejected.centroid).any()
+        assert not again.intersects(rejected).any()
     assert len([*tmp_path.glob("*.backup-*")]) == 1, "only the edited file"
     run(labels)
     assert len([*tmp_path.glob("*.backup-*")]) == 2, "and the one whose reviews were left out"
@@ -79,6 +79,8 @@ def test_too_few_or_too_small_examples_are_refused(mapper, village):
     roofs = village[1].iloc[GIVEN]
     with pytest.raises(rsgeo.InputError, match="too coarse for 'house'"):
         mapper.objects(examples=roofs.set_geometry(roofs.centroid.buffer(0.6)))
+    with pytest.raises(rsgeo.InputError, match="the limit is"):
+        mapper.objects(examples=roofs.set_geometry(roofs.centroid.buffer(150)))
     for examples in roofs[1:2], roofs.set_geometry(roofs.translate(9000)):
         with pytest.raises(rsgeo.InputError, match="two objects on the image"):
             mapper.objects(examples=examples)
