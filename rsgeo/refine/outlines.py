@@ -1,5 +1,6 @@
 """From clicks or a box to the outlines of one object. Everything here is in the scene's pixels."""
 
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -14,18 +15,20 @@ from rsgeo.refine.overlaps import overlap_of
 from rsgeo.refine.segmenter import EncodedSquare, Segmenter
 
 LEAST_SIDE = 256
-"""Of the ground that SAM is shown, in pixels. It gains nothing from a closer look."""
+"""Of the ground that SAM is first shown, in pixels."""
 QUICK_SIDE = 512
-"""Of the picture for a click that nothing was encoded for: a sixth of the time of a full one."""
-MOST_GROWTHS = 2
-"""How often the ground shown is doubled for an object that runs out of it."""
-SAME_OUTLINE = 0.95
+"""Of the picture for a click that no view was encoded for: a sixth of the time of a full one."""
+SMALL = 0.1
+"""An outline narrower than this share of the ground shown is worth a closer look."""
+WIDER = 2, 4, 8
+SAME_OUTLINE = 0.8
 """The intersection over union above which an alternative is not worth showing."""
 
 
 class Outline(NamedTuple):
     shape: shapely.Geometry
     quality: float
+    is_cut: bool  # by the edge of what SAM saw
 
 
 class Outliner:
@@ -33,7 +36,7 @@ class Outliner:
 
     def __init__(self, segmenter: Segmenter) -> None:
         self.segmenter = segmenter
-        self._squares: LRUCache[tuple[Window, int], EncodedSquare] = LRUCache(4)
+        self._squares: LRUCache[tuple[Window, int], EncodedSquare] = LRUCache(8)
 
     def prepare(self, view: Window) -> EncodedSquare:
         """Encode the square around a view."""
@@ -53,18 +56,27 @@ class Outliner:
         if view is not None:
             square = self.prepare(view)
             if _bounds(square.window).covers(shapely.multipoints(points)):
-                return _ranked(square, points, np.array(kinds))
-        side, centre = LEAST_SIDE, (points.min(0) + points.max(0)) / 2
-        while side < 2 * np.ptp(points, axis=0).max():
+                return _best(_offered(square, points, np.array(kinds)))
+        return _best(self._at_several_scales(points, np.array(kinds)))
+
+    def _at_several_scales(self, points: np.ndarray, kinds: np.ndarray) -> list[Outline]:
+        """With no view the size is unknown. Look closer if the object may be small, and wider until it fits."""
+        side, centre, span = LEAST_SIDE, (points.min(0) + points.max(0)) / 2, np.ptp(points, axis=0).max()
+        while side < 2 * span:
             side *= 2
-        for _ in range(MOST_GROWTHS + 1):
+
+        def look(side: int) -> list[Outline]:
             # On a lattice, so that clicks near each other share a square.
             left, top = np.rint(4 * centre / side - 2).astype(int) * side // 4
-            square = self._square(Window(left, top, side, side), QUICK_SIDE)
-            found = _ranked(square, points, np.array(kinds))
-            if not found or _bounds(square.window).buffer(-side / 100).covers(found[0].shape):
+            return _offered(self._square(Window(left, top, side, side), QUICK_SIDE), points, kinds)
+
+        found = look(side)
+        if 4 * span < side and any(one.shape.area < (SMALL * side) ** 2 for one in found):
+            found += look(side // 2)
+        for factor in WIDER:
+            found += (wider := look(factor * side))
+            if not (wider and max(wider, key=attrgetter("quality")).is_cut):
                 break
-            side *= 2
         return found
 
     def shows(self, point: shapely.Point) -> bool:
@@ -83,17 +95,23 @@ def _bounds(window: Window) -> shapely.Polygon:
     return shapely.box(left, top, right, bottom)
 
 
-def _ranked(square: EncodedSquare, points: np.ndarray, kinds: np.ndarray) -> list[Outline]:
-    """Of each mask, the parts that were clicked, or else the largest."""
+def _offered(square: EncodedSquare, points: np.ndarray, kinds: np.ndarray) -> list[Outline]:
+    """Of each of SAM's masks, the parts that were clicked, or else the largest."""
     masks = square.masks(points[None], kinds[None])
     clicks = shapely.multipoints(points[kinds == sam.INSIDE])
-    found: list[Outline] = []
-    for number in np.argsort(-masks.quality[0]):
-        parts = square.trace(masks.logits[0, number], masks.corners[0])
-        if not len(parts):
-            continue
-        clicked = parts[shapely.intersects(parts, clicks)]
-        shape = shapely.union_all(clicked) if len(clicked) else parts[shapely.area(parts).argmax()]
-        if all(overlap_of(shape, other.shape) < SAME_OUTLINE for other in found):
-            found.append(Outline(shape, float(masks.quality[0, number])))
+    interior, found = _bounds(square.window).buffer(-square.window.width / 100), []
+    for logits, quality in zip(masks.logits[0], masks.quality[0], strict=True):
+        if len(parts := square.trace(logits, masks.corners[0])):
+            clicked = parts[shapely.intersects(parts, clicks)]
+            shape = shapely.union_all(clicked) if len(clicked) else parts[shapely.area(parts).argmax()]
+            found.append(Outline(shape, float(quality), not interior.covers(shape)))
     return found
+
+
+def _best(offered: list[Outline]) -> list[Outline]:
+    """The three best that differ. Whole outlines come before those that are cut."""
+    found: list[Outline] = []
+    for one in sorted(offered, key=lambda one: (one.is_cut, -one.quality)):
+        if all(overlap_of(one.shape, other.shape) < SAME_OUTLINE for other in found):
+            found.append(one)
+    return found[:3]
