@@ -9,7 +9,6 @@ import numpy as np
 from cachetools import cached
 
 from rsgeo.encoders.devices import resolve_device
-from rsgeo.encoders.downloads import hub_file
 from rsgeo.encoders.readout import Features
 
 NAME, REPOSITORY, FILE = "sam", "facebook/sam2.1-hiera-tiny", "model.safetensors"
@@ -34,6 +33,8 @@ class Masks(NamedTuple):
 
 
 def download() -> Path:
+    from rsgeo.encoders.downloads import hub_file
+
     return hub_file(NAME, REPOSITORY, FILE)
 
 

@@ -4,7 +4,8 @@ A candidate's log-odds of being an object of a class are
 
     QUALITY quality + VOTES log(votes) + SOLIDITY solidity - SIZE log(1 + z² / 4)
     - LIKENESS · log(distance to the class's examples / the examples' usual distance to each other)
-    - OTHER max(0, Σ log(distance to the nearest example / distance to the nearest `other`)) - OFFSET
+    - OTHER max(0, Σ log(distance to the nearest example / distance to the nearest `other`))
+    - CAUTION / (1 + n / 2) - OFFSET
 
 where z is the standard score of its log area, and each distance is taken in both parts of an `Appearance`.
 Only ratios of distances count, so the weights, from a logistic regression, carry over between scenes.
@@ -22,7 +23,9 @@ from rsgeo.core.legend import NO_CLASS
 from rsgeo.core.workers import Workers
 from rsgeo.refine.candidates import Appearance, Tile, Tiling, as_matrix
 
-QUALITY, VOTES, SOLIDITY, SIZE, OTHER, OFFSET = 1.1, 0.7, 3.7, 0.7, 2.5, 4.4
+QUALITY, VOTES, SOLIDITY, SIZE, OTHER, OFFSET = 1.1, 0.7, 3.7, 0.7, 2.5, 4.3
+CAUTION = 0.9
+"""Stands in for the term of `other`, and fades as its n labels grow."""
 LIKENESS = np.array([4.0, 0.5])
 USUAL_SPREAD, SPREAD_WEIGHT = 0.3, 2
 """The deviation of log areas that is assumed, and as how many examples that counts."""
@@ -54,6 +57,7 @@ class Chooser:
     other: Appearance
     cells: np.ndarray
     cell_reach: float
+    offset: float
 
     @classmethod
     def learn(cls, tiling: Tiling, shapes: np.ndarray, places: np.ndarray, workers: Workers) -> Self:
@@ -88,6 +92,7 @@ class Chooser:
             Appearance(*(part[~is_wanted] for part in looks)),
             cells,
             CELL_REACH * float(np.median(apart)),
+            OFFSET + CAUTION / (1 + (places == NO_CLASS).sum() / 2),
         )
 
     def search(self, least_confidence: float, core: Window) -> list[Found]:
@@ -100,7 +105,7 @@ class Chooser:
         candidates = tile.candidates(points)
         odds = self._log_odds(tile.appearance(candidates.pixels), candidates.pixels.sum(1) * tile.step**2)
         places = np.unique(self.places)[odds.argmax(0)]
-        odds = odds.max(0) + QUALITY * candidates.quality + VOTES * np.log(candidates.votes) - OFFSET
+        odds = odds.max(0) + QUALITY * candidates.quality + VOTES * np.log(candidates.votes) - self.offset
         found = []
         # Tracing is slow, so it is spared those that even a convex outline would not save.
         for number in np.flatnonzero(_logistic(odds + SOLIDITY) >= least_confidence):

@@ -60,7 +60,7 @@ class Outliner:
         return _best(self._at_several_scales(points, np.array(kinds)))
 
     def _at_several_scales(self, points: np.ndarray, kinds: np.ndarray) -> list[Outline]:
-        """With no view the size is unknown. Look closer if the object may be small, and wider until it fits."""
+        """With no view the size is unknown. Look closer if it may be small, and wider until it fits."""
         side, centre, span = LEAST_SIDE, (points.min(0) + points.max(0)) / 2, np.ptp(points, axis=0).max()
         while side < 2 * span:
             side *= 2

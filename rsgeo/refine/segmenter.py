@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import contourpy
 import cv2
 import geopandas as gpd
 import numpy as np
@@ -48,6 +47,8 @@ class EncodedSquare:
 
     def trace(self, logits: np.ndarray, corner: np.ndarray) -> np.ndarray:
         """The separate polygons of one mask, which starts at `corner` of the enlarged picture."""
+        import contourpy
+
         pixels = np.arange(-1, len(logits) + 1) + 0.5
         closed = np.pad(logits, 1, mode="edge")
         closed[[0, -1]], closed[:, [0, -1]] = -np.abs(closed[[0, -1]]), -np.abs(closed[:, [0, -1]])

@@ -34,6 +34,7 @@ def test_the_command_counts_each_roof_once_and_learns_from_reviews(village, tmp_
 
     def run(*labels):
         given = [word for path in labels for word in ("--labels", str(path))]
+        given += ["--min-confidence", "0.2"]  # one example alone is as dark as the fourth roof
         result = CliRunner().invoke(
             cli, ["objects", str(image), *given, "-o", str(output), "--overwrite", "--json"]
         )

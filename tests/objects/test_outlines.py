@@ -52,5 +52,5 @@ def test_prompts_that_cannot_be_used_are_refused(mapper, village):
 
 
 def test_a_map_does_not_import_sam():
-    code = "import sys, rsgeo.mapper; sys.exit('transformers' in sys.modules or 'torch' in sys.modules)"
+    code = "import sys, rsgeo.mapper; sys.exit(bool({'transformers', 'torch', 'contourpy'} & {*sys.modules}))"
     subprocess.run([sys.executable, "-c", code], check=True)
