@@ -14,10 +14,10 @@ import geopandas as gpd
 import numpy as np
 from rasterio.windows import Window
 
-from rsgeo.classifiers.base import Painted, Runtime
 from rsgeo.classifiers.fitting import Fitter, Solution
 from rsgeo.classifiers.saved import SavedClassifier
 from rsgeo.classifiers.suggestions import suggest
+from rsgeo.classifiers.units import Painted, Runtime
 from rsgeo.core.errors import InputError
 from rsgeo.core.legend import Legend, name_key
 from rsgeo.core.windows import moved
@@ -30,7 +30,7 @@ from rsgeo.features.extents import Extent, find_extents, make_sites
 from rsgeo.features.label_dates import with_dates
 from rsgeo.features.models import load_models
 from rsgeo.features.sites import Site
-from rsgeo.labels import Labels, read_classes, read_labels
+from rsgeo.labels import Labels, OldMap, read_classes, read_labels
 from rsgeo.options import Options
 from rsgeo.products import check_min_area
 from rsgeo.rerun import earlier_runs
@@ -69,6 +69,11 @@ class Job:
             for name, given in (("aoi", options.aoi), ("mask", Masks(options.mask).vectors))
             if given
         }
+        self.old = OldMap(options.update, self._listed, grids=grids) if options.update else None
+        if self.old and (change or settled.level == "chip"):
+            raise InputError(
+                "`update` brings one map up to date, pixel by pixel. It takes neither chips nor change."
+            )
         self._runtime = Runtime(
             settled, load_models(settled), FeatureCache(), open_workers(options.scheduler)
         )
@@ -94,7 +99,10 @@ class Job:
         for extent in self.extents:
             check_min_area(extent.grid, options.min_area)
         self.several = len(self.extents) + len(self._failures) > 1
-        self.fitter, self.maps_where = Fitter(sites, self._failures, self._runtime, self._saved), maps_where
+        self.fitter, self.maps_where = (
+            Fitter(sites, self._failures, self._runtime, self._saved, self.old),
+            maps_where,
+        )
 
     @cached_property
     def steps(self) -> list[Alteration | None]:
@@ -129,11 +137,12 @@ class Job:
         files += [file for site in sites for layer in site.layers for file in layer.files]
         named = paths_among([self.classes, self.options.classifier, *self.options.aoi])
         files += [Path(path.partition("|")[0]).expanduser() for path in named]
+        files += self.old.files if self.old else ()
         return files + list(self._solution.labels.files if self._solution else ())
 
     def fit(self, labels: list[Any], classes: Any = None) -> Solution:
         legend, read_at = self._listed if classes is None else read_classes(classes), time.time()
-        saved = self._saved.legend if self._saved else None
+        saved = self.old.legend if self.old else self._saved.legend if self._saved else None
         if not (labels or legend or saved or self.change):
             raise InputError("Name the classes with --classes, or give --labels or a --classifier.")
         if self.options.label_field and not labels:
@@ -150,8 +159,9 @@ class Job:
             table = table if saved else with_guesses(table, self.alteration)
         elif labels and len(grids) > 1 and len(set(grids)) == 1:
             table = with_dates(table, self.scenes, self.steps)
+        if self.old:
+            self.old.match(table.legend)
         solved = _solved_classes(table, labels, legend or saved)
-        self._solution = None  # a fit that is cut short leaves the classifiers half changed
         with one_blas_thread():
             self._solution = self.fitter.fit(table, solved, {extent.site for extent in self.extents})
         for row in np.flatnonzero(~table.holds.all(1)).tolist() if table.holds is not None else ():
@@ -163,12 +173,17 @@ class Job:
         return self._solution
 
     def paint(
-        self, extent: Extent, window: Window, step: int = 1, probabilities: bool = False
+        self,
+        extent: Extent,
+        window: Window,
+        step: int = 1,
+        probabilities: bool = False,
+        solution: Solution | None = None,
     ) -> Iterator[Painted]:
         """The parts of a window of a map, whose `classes` are places in the legend + 1, or 0 for none."""
-        solution, top, left = self.solution, extent.window.row_off, extent.window.col_off
+        solution, top, left = solution or self.solution, extent.window.row_off, extent.window.col_off
         values = (solution.solved + 1).astype(np.uint16)
-        for part in solution.sites[extent.site].classifier.paint(
+        for part in solution.sites[extent.site].posterior.paint(
             moved(window, top, left), step, probabilities
         ):
             if self.maps_where and self._unguided:
@@ -186,10 +201,10 @@ class Job:
     def suggest(self, extent: Extent, count: int, skip: Sequence[gpd.GeoSeries] = ()) -> gpd.GeoDataFrame:
         """Where a place lies on several scenes, its `scene` keeps the answer from teaching the others."""
         solution, sites = self.solution, self.fitter.sites
-        fitted = solution.sites[extent.site]
-        seen = [solution.labels.table.geometry[solution.applies[:, extent.site]], *skip]
+        drawn = solution.applies[:, extent.site] & ~solution.labels.sampled
+        seen = [solution.labels.table.geometry[drawn], *skip]
         with one_blas_thread():
-            points = suggest(fitted.classifier, extent, solution.legend, fitted.support, seen, count)
+            points = suggest(solution.sites[extent.site].posterior, extent, seen, count)
         return points.assign(scene=sites[extent.site].scenes[0].name) if len(sites) > 1 else points
 
     def overrides(self, extent: Extent) -> gpd.GeoDataFrame | None:

@@ -12,7 +12,8 @@ import pandas as pd
 from affine import Affine
 from rasterio.windows import Window
 
-from rsgeo.classifiers.base import Classifier, Painted
+from rsgeo.classifiers.classifier import Classifier
+from rsgeo.classifiers.units import Painted
 from rsgeo.core.errors import InputError, in_python_terms
 from rsgeo.core.grid import Grid, overlap, thinned_shape
 from rsgeo.core.legend import Legend, nodata_of
@@ -151,9 +152,11 @@ class Mapper:
             part_grid = grid.crop(Window.from_slices(*at, *shape))
             burn_overrides(classes[at], confidence[at], part_grid, self._job.overrides(extent), codes[1:])
 
+        solution = self._job.solution
+
         def probabilities() -> np.ndarray:
             found = np.zeros((len(legend), *shape), np.float32)
-            for part in self._job.paint(extent, inside[0], step, probabilities=True) if inside else ():
+            for part in self._job.paint(extent, inside[0], step, True, solution) if inside else ():
                 assert part.probabilities is not None
                 found[:, *_place(part, window, step)] = part.probabilities / np.float32(100)
             return found

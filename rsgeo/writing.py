@@ -7,12 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from rasterio.windows import union
 
 from rsgeo.batch import Fingerprints, stored_fingerprint
 from rsgeo.classifiers.saved import SavedClassifier
-from rsgeo.classifiers.suggestions import report_look_alikes
+from rsgeo.classifiers.suggestions import report_doubts
 from rsgeo.core.errors import InputError
 from rsgeo.core.legend import Legend
 from rsgeo.core.staging import check_targets, staged
@@ -28,7 +27,6 @@ from rsgeo.rerun import record_run
 log = logging.getLogger(__name__)
 
 REVIEW_POINTS = 80
-STRANGE_SHARE = 0.01
 TOTALS = "totals.csv"
 
 
@@ -159,7 +157,7 @@ def open_writer(
         "run": record_run(job.inputs, job.classes, job.labels, job.options),
         "scene": extent.part.locations,
         "dates": [scene.date.isoformat() for scene in job.fitter.sites[extent.site].scenes if scene.date],
-        **fitted.classifier.site.scenes[0].settings,
+        **fitted.classifier.units.site.scenes[0].settings,
         "method": runtime.options.method,
         "detail": runtime.options.level,
         "model": models.first.name,
@@ -170,7 +168,7 @@ def open_writer(
         "picked_shots": int(fitted.picks.used.sum()),
         "seed": runtime.options.seed,
         "solved": [entry.name for entry in solution.legend],
-        **fitted.classifier.space.settings,
+        **fitted.classifier.units.space.settings,
         **more,
     }
     return MapWriter(
@@ -188,27 +186,16 @@ def finish_map(job: Job, extent: Extent, writer: MapWriter, **edits: Any) -> Sce
     """Add the layers and the classifier to the pixels that a writer was given."""
     solution = job.solution
     fitted = solution.sites[extent.site]
-    classifier, attributes = fitted.classifier, fitted.classifier.attributes
-    picked = fitted.picks.table(solution.legend, classifier.site.grid)
-    cells, probabilities = classifier.candidates(extent.window)
-    strange = probabilities[extent.holds(cells.places)].sum(1) < 0.5
-    if strange.sum() > STRANGE_SHARE * len(strange):
-        log.warning(
-            "About %.0f%% of %s is unlike every example, and has low confidence. It may be of a class "
-            "that is not listed. The review layer leads with it.",
-            100 * np.mean(strange),
-            extent.part.source,
-        )
-    report_look_alikes(probabilities, solution.legend, fitted.support)
+    posterior, attributes = fitted.posterior, fitted.classifier.units.attributes
+    picked = fitted.picks.table(solution.legend, posterior.units.site.grid)
+    report_doubts(posterior, extent)
     areas = writer.finish(
         shots_layer(solution.labels, solution.used, solution.notes, picked, extent.grid.crs),
         review_layer(job.suggest(extent, REVIEW_POINTS)),
         smooth=job.options.smooth,
         shapes=job.shapes,
         describe=attributes.describe if attributes else None,
-        classifier=SavedClassifier.of(
-            classifier, solution.legend, fitted.support, job.fitter.runtime
-        ).to_bytes(),
+        classifier=SavedClassifier.of(posterior, job.fitter.runtime).to_bytes(),
         **edits,
     )
     return SceneMap(extent.part.source, writer.paths, areas, group_areas(writer.legend, areas))
@@ -217,11 +204,11 @@ def finish_map(job: Job, extent: Extent, writer: MapWriter, **edits: Any) -> Sce
 def finish_job(job: Job, maps: list[SceneMap], overwrite: bool) -> MapResult:
     """Draw the attention, if it was asked for, and sum the job up."""
     solution = job.solution
-    first = next(iter(solution.sites.values())).classifier
-    if job.options.attention and first.attributes:
+    first = next(iter(solution.sites.values())).posterior
+    if job.options.attention and first.units.attributes:
         with staged([Path(job.options.attention)], overwrite=overwrite, inputs=job.files) as (draft,):
             cells, probabilities = first.candidates()
-            first.attributes.save_attention(cells.places, probabilities, solution.legend, draft)
+            first.units.attributes.save_attention(cells.places, probabilities, solution.legend, draft)
     picked = sum(int(fitted.picks.used.sum()) for fitted in solution.sites.values())
     counts = ShotCounts(int(solution.used.sum()), int((~solution.used).sum()), picked, solution.doubtful)
     return MapResult(maps, list(job.fitter.failures), solution.labels.legend, counts)

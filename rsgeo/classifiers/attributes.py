@@ -8,7 +8,7 @@ import geopandas as gpd
 import numpy as np
 import shapely
 
-from rsgeo.classifiers.base import Runtime
+from rsgeo.classifiers.units import Runtime
 from rsgeo.core.legend import Legend
 from rsgeo.features.chips import ChipReader, Chips, chip_size
 from rsgeo.features.sites import Site

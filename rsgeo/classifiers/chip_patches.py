@@ -2,18 +2,15 @@
 
 import numpy as np
 
-from rsgeo.classifiers.base import Runtime
+from rsgeo.classifiers.units import Runtime
 from rsgeo.core.legend import Legend
 from rsgeo.encoders import load_encoder
 from rsgeo.features import glossary, names
 from rsgeo.features.models import PIXEL_MODEL
 from rsgeo.features.sites import Cells, Site
-from rsgeo.solvers.kernel import Kernel, ridge
-from rsgeo.solvers.name_prior import rarity_costs
+from rsgeo.solvers.name_prior import carried, rarity_costs
 
 WINDOWS = 64
-ANCHORS = 512
-NOISE = 0.1
 
 
 class ChipPatches:
@@ -37,8 +34,7 @@ class ChipPatches:
         said, counts = self._patches.logits(self._encoder, legend), np.bincount(self._owners)
         means = np.zeros((len(counts), len(legend)), np.float32)
         np.add.at(means, self._owners, (said - said.mean(1, keepdims=True)) / counts[self._owners, None])
-        read = self._chips[self._read]
-        kernel = Kernel(read[:: len(read) // ANCHORS + 1], np.ones(read.shape[1], np.float32))
-        b = ridge(kernel.features(read), means, (counts / counts.mean()).clip(max=1), NOISE)
-        logits = kernel.apply(self._chips, kernel.whitening @ b)[0]
+        logits = carried(
+            self._chips[self._read], means, self._chips, np.ones(self._chips.shape[1], np.float32)
+        )
         return logits - rarity_costs(logits, glossary.rarity(legend))

@@ -8,36 +8,41 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsgeo.classifiers import support as labelled
-from rsgeo.classifiers.base import Classifier, Runtime
-from rsgeo.classifiers.chips import ChipClassifier
-from rsgeo.classifiers.pixels import PixelClassifier
+from rsgeo.classifiers import examples as labelled
+from rsgeo.classifiers.chips import ChipUnits
+from rsgeo.classifiers.classifier import Classifier, Posterior
+from rsgeo.classifiers.examples import Examples, Placed
+from rsgeo.classifiers.pixels import Pixels
 from rsgeo.classifiers.saved import SavedClassifier
 from rsgeo.classifiers.suggestions import Picks, pick_shots
-from rsgeo.classifiers.support import Examples, Placed
+from rsgeo.classifiers.units import Old, Runtime, Units
 from rsgeo.core.errors import InputError
 from rsgeo.core.legend import Legend, is_search
 from rsgeo.features.brightness import Brightness
 from rsgeo.features.sites import Site
-from rsgeo.labels import Labels
+from rsgeo.labels import Labels, OldMap, Unused, read_labels
 from rsgeo.labels.entries import quoted
 from rsgeo.options import MOST_PICKS
 from rsgeo.scene import Failure
 from rsgeo.solvers.adaptation import adapt, are_alike
-from rsgeo.solvers.support import GUESS, Support
+from rsgeo.solvers.support import Support
 
 log = logging.getLogger(__name__)
 
 ENOUGH = 2
 """A site with so many labels of each class borrows none, since those of other scenes can then do harm."""
+BORROWED = 0.25
+"""The weight of a point on a scene that looks different."""
+OUTDATED = 0.05
+"""The weight of a label from the map to update, which may be wrong."""
 
 
 @dataclass(frozen=True)
 class Fitted:
-    """A site's classifier, the support that it was given, and the shots that the model picked."""
+    """A site's classifier, what the labels taught it, and the shots that the model picked."""
 
     classifier: Classifier
-    support: Support
+    posterior: Posterior
     picks: Picks
 
 
@@ -70,9 +75,16 @@ class Fitter:
     """Keeps each site's classifier, and so its features, while the labels change."""
 
     def __init__(
-        self, sites: Sequence[Site], failures: list[Failure], runtime: Runtime, saved: SavedClassifier | None
+        self,
+        sites: Sequence[Site],
+        failures: list[Failure],
+        runtime: Runtime,
+        saved: SavedClassifier | None,
+        old: OldMap | None,
     ) -> None:
         self.sites, self.failures, self.runtime, self._saved = sites, failures, runtime, saved
+        self._old = old
+        self._old_examples: dict[tuple[Units, Legend], tuple[Labels, Examples]] = {}
         self._failed: set[int] = set()
         self._kept: dict[tuple[int, str, int], Classifier] = {}
 
@@ -110,14 +122,12 @@ class Fitter:
                     if number not in self._failed and (first or wanting[number]):
                         teachers = [n for n in lenders if n not in self._failed] if borrowing[number] else []
                         classifiers[number] = self._classifier(number, teachers, bool(placed.pictures.rows))
-                        own[number] = self._examples(number, classifiers[number], placed)
+                        own[number] = self._examples(number, classifiers[number].units, placed)
                         rows[number] = np.unique(own[number].rows)
-        if len(own) > 1:
-            self._set_misfits_aside(own, solution)
         pools: dict[str, _Pool] = {}
         for number in own:
             with self.attempt(number):
-                pool, bands = None, classifiers[number].space.settings["bands"]
+                pool, bands = None, classifiers[number].units.space.settings["bands"]
                 if borrowing[number] and (teachers := [n for n in lenders if n in own]):
                     pool = pools[bands] = pools.get(bands) or self._pool(teachers, bands, own, placed)
                 solution.sites[number] = self._fit_site(
@@ -159,110 +169,105 @@ class Fitter:
                     "Using only red, green and blue of %s, since its examples share no more.", scene.source
                 )
             if key[2] != number:
-                space, other = self._made(lead, bands, lead).space, self.sites[lead].scenes[0]
+                space, other = self._made(lead, bands, lead).units.space, self.sites[lead].scenes[0]
                 if other.sensor == scene.sensor:
                     site = Site(site.grid, {0: Brightness.of(other).matched(scene)}, site.layers)
-            self._kept[key] = (ChipClassifier if chips else PixelClassifier)(site, self.runtime, bands, space)
+            units = (ChipUnits if chips else Pixels)(site, self.runtime, bands, space)
+            self._kept[key] = Classifier(units, units.solver())
         return self._kept[key]
 
-    def _examples(self, number: int, classifier: Classifier, placed: Placed) -> Examples:
+    def _examples(self, number: int, units: Units, placed: Placed) -> Examples:
         footprints = placed.sites[number]
-        if classifier.site is not self.sites[number]:  # it is under another scene's stretch
-            footprints = footprints._replace(
-                marked=[m._replace(site=classifier.site) for m in footprints.marked]
-            )
-        return Examples.read(classifier, footprints)
+        if units.site is not self.sites[number]:  # it is under another scene's stretch
+            footprints = footprints._replace(marked=[m._replace(site=units.site) for m in footprints.marked])
+        return Examples.read(units, footprints)
 
     def _pool(self, teachers: Sequence[int], bands: str, own: dict[int, Examples], placed: Placed) -> _Pool:
         """The examples of all the teachers, as they would look on the first."""
-        lead, parts = self._made(teachers[0], bands, teachers[0]), list[Examples]()
+        lead, parts = self._made(teachers[0], bands, teachers[0]).units, list[Examples]()
         seen = np.zeros(len(placed.applies), bool)
         for teacher in teachers:
-            classifier = self._made(teacher, bands, teachers[0])
-            examples = self._examples(teacher, classifier, placed).of_rows(own[teacher].rows)
-            features = _carried(examples.cells.features, classifier.cells.features, lead)[0]
+            units = self._made(teacher, bands, teachers[0]).units
+            examples = self._examples(teacher, units, placed).of_rows(own[teacher].rows)
+            shots = Support.of_points(examples.cells.features, examples.rows)
+            features = _carried(shots, units.sample.features, lead)[0].features
             examples = examples._replace(cells=examples.cells._replace(features=features))
             parts.append(examples.of_rows(examples.rows[~seen[examples.rows]]))
             seen[examples.rows] = True
-        return _Pool(Examples.joined(parts), lead.cells.features)
-
-    def _set_misfits_aside(self, own: dict[int, Examples], solution: Solution) -> None:
-        for number, rows in labelled.misfits(own, solution.labels).items():
-            if len(rows):
-                name = self.sites[number].scenes[0].name
-                own[number] = own[number].of_rows(np.setdiff1d(own[number].rows, rows))
-                solution.notes |= dict.fromkeys(rows.tolist(), f"fits another date, so not used on {name}")
-                log.warning(
-                    "%d undated label(s) fit another date but not %s, and are not used there. See the note "
-                    "field of the shots layer, or give the labels a date field.",
-                    len(rows),
-                    name,
-                )
+        return _Pool(Examples.joined(parts), lead.sample.features)
 
     def _fit_site(
         self, classifier: Classifier, own: Examples, pool: _Pool | None, placed: Placed, solution: Solution
     ) -> Fitted:
-        labels, legend, notes = solution.labels, solution.legend, solution.notes
+        labels, legend, notes, units = solution.labels, solution.legend, solution.notes, classifier.units
         classes = np.full(len(labels.legend), -1)
         classes[solution.solved] = np.arange(len(legend))
 
         def taken(examples: Examples) -> Examples:
             for row in np.unique(examples.rows).tolist():
-                notes[row] = labelled.LEFT_OUT if notes[row] == labelled.ON_NODATA else notes[row]
+                notes[row] = Unused.OVER_LIMIT if notes[row] == Unused.ON_NODATA else notes[row]
             examples = labelled.within_limit(examples, labels, self.runtime.options.shots)
             solution.used[examples.rows] = True
             return examples
 
-        lent = []
+        borrowed, home = list[Support](), None
         if pool:
-            others = pool.examples.of_rows(np.setdiff1d(pool.examples.rows, own.rows))
-            lent.append((taken(others).support(labels, classes), pool.home))
+            others = taken(pool.examples.of_rows(np.setdiff1d(pool.examples.rows, own.rows)))
+            borrowed.append(_carried(others.support(labels, classes), pool.home, units)[0])
         if self._saved:
-            lent.insert(0, (self._saved.support_for(legend), self._saved.home))
-        borrowed, homes = own.of_rows(np.empty(0, int)).support(labels, classes), []
-        for shots, cells in lent:
-            features, moved = _carried(shots.features, cells, classifier)
-            borrowed = borrowed.then(replace(shots, features=features))
-            homes += [] if moved is None else [moved]
+            shots, queries = _carried(self._saved.support_for(legend), self._saved.home, units)
+            borrowed.append(shots)
+            home = self._saved.home_for(legend, queries) if not (pool or self._old or len(own.rows)) else None
+        old = Old(self._old, classes) if self._old else None
+        if old:
+            borrowed.append(self._taught_by(old, units))
         if placed.pictures.rows:
-            borrowed = borrowed.then(
-                taken(Examples.read(classifier, placed.pictures)).support(labels, classes)
-            )
+            borrowed.append(taken(Examples.read(units, placed.pictures)).support(labels, classes))
         own = taken(own)
         notes |= labelled.mislabels(own, labels)
-        shots, elsewhere = own.support(labels, classes), np.full((len(borrowed), 2), -1)
-        # The solver trusts the first labels most. A few labels of some classes are likely corrections.
-        if np.isin(borrowed.labels, shots.labels).all():
-            support, clicked, home = shots.then(borrowed), np.concatenate([own.cells.places, elsewhere]), None
-        else:
-            support, clicked = borrowed.then(shots), np.concatenate([elsewhere, own.cells.places])
-            home = homes[0] if homes else None
+        support, clicks = (
+            Support.joined([own.support(labels, classes), *borrowed]),
+            own.clicks(labels, classes),
+        )
         lacking = np.setdiff1d(np.arange(1 if is_search(legend) else len(legend)), support.labels)
-        if classifier.site.scenes[0].kind == "embedding" and lacking.size:
-            raise InputError("Class names say nothing of embeddings. Give --labels for every class.")
-        classifier.fit(legend, support, clicked, home)
+        if units.site.scenes[0].kind == "embedding" and lacking.size:
+            raise InputError("Class names say nothing of embeddings. Give `labels` for every class.")
+        posterior = classifier.fit(legend, support, clicks, home, old)
 
         firsts = np.unique(support.owners, return_index=True)[1]
         wanted = self._picks_wanted(labels) - np.bincount(support.labels[firsts], minlength=len(legend))
-        picks = pick_shots(classifier, wanted.clip(0), legend)
+        picks = pick_shots(posterior, wanted.clip(0))
         if picks.used.any():
-            guessed = Support(picks.cells.features, picks.classes, np.full(len(picks.classes), GUESS))[
-                picks.used
-            ]
-            classifier.fit(
-                legend, support.then(guessed), np.concatenate([clicked, np.full((len(guessed), 2), -1)]), home
-            )
+            posterior = classifier.fit(legend, Support.joined([support, picks.support]), clicks, home, old)
         elif len(support) and lacking.size:
             log.info(
                 "These classes have no examples and rely on their names: %s.",
                 quoted([legend[k].name for k in lacking], 20),
             )
-        return Fitted(classifier, support, picks)
+        return Fitted(classifier, posterior, picks)
+
+    def _taught_by(self, old: Old, units: Units) -> Support:
+        """A sample of the map to update, as weak labels."""
+        if (key := (units, old.map.legend)) not in self._old_examples:
+            grids = [units.site.grid]
+            if (sample := old.map.sample(grids)).empty:
+                raise InputError(
+                    f"{old.map.origin} has no class on {units.site.scenes[0].source}. "
+                    "Check that it is a map of this place, and its coordinate system."
+                )
+            labels = read_labels(sample, legend=old.map.legend, grids=grids)
+            self._old_examples[key] = (
+                labels,
+                Examples.read(units, labelled.place(labels, [units.site], None).sites[0]),
+            )
+        labels, examples = self._old_examples[key]
+        shots = examples.support(labels, old.classes)
+        return replace(shots, weights=OUTDATED * shots.weights)
 
     def _picks_wanted(self, labels: Labels) -> int:
         """Beside labels, the model picks afresh only where it had picked before."""
         shots = self.runtime.options.shots
-        if labels.picks or len(labels.table):
+        if labels.picks or len(labels.table) or self._old:
             return labels.picks if shots is None or not labels.picks else min(shots, MOST_PICKS)
         if (shots or 0) > MOST_PICKS:
             raise InputError(f"The model picks at most {MOST_PICKS} shots a class, not {shots}.")
@@ -270,13 +275,13 @@ class Fitter:
 
     def _report(self, solution: Solution) -> None:
         notes = solution.notes
-        if labelled.ON_NODATA in notes.values() and not solution.used.any() and not self._saved:
+        if Unused.ON_NODATA in notes.values() and not solution.used.any() and not self._saved:
             raise InputError(
                 f"Every label of {solution.labels.origin} on the image lies on nodata, on cloud or under "
                 "--mask. Check those."
             )
         for row in np.flatnonzero(solution.used).tolist():
-            if notes[row] == labelled.LEFT_OUT:
+            if notes[row] == Unused.OVER_LIMIT:
                 del notes[row]
         labelled.report(notes)
         solution.doubtful = sum(note.startswith("possible mislabel") for note in notes.values())
@@ -285,13 +290,13 @@ class Fitter:
             log.warning("%s like another class. See the note field of the shots layer.", some)
 
 
-def _carried(shots: np.ndarray, home: np.ndarray, to: Classifier) -> tuple[np.ndarray, np.ndarray | None]:
-    """Shots and their scene's cells as they would look on another. The cells are None if it is alike."""
-    if not isinstance(to, PixelClassifier) or not len(shots):
-        return shots, None
+def _carried(shots: Support, home: np.ndarray, to: Units) -> tuple[Support, np.ndarray]:
+    """Shots, and the queries of their own scene, as they would look on another."""
+    if not isinstance(to, Pixels) or not len(shots):
+        return shots, home
     weights = to.describer.usual_weights
-    source, target = home * weights, to.cells.features * weights
+    source, target = home * weights, to.sample.features * weights
     if are_alike(source, target):
-        return shots, None
-    shots, source = adapt(shots * weights, source, target, to.describer.groups[0].width)
-    return shots / weights, source / weights
+        return shots, home
+    features, source = adapt(shots.features * weights, source, target, to.describer.spectral_columns)
+    return replace(shots, features=features / weights, weights=BORROWED * shots.weights), source / weights

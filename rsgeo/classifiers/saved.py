@@ -11,7 +11,8 @@ import safetensors.numpy
 import xxhash
 from safetensors import SafetensorError, safe_open
 
-from rsgeo.classifiers.base import Classifier, Runtime, Space
+from rsgeo.classifiers.classifier import Home, Posterior
+from rsgeo.classifiers.units import Runtime, Space
 from rsgeo.core.errors import InputError
 from rsgeo.core.legend import Legend, is_search, name_key
 from rsgeo.core.tags import map_tags, tagged_legend
@@ -20,10 +21,10 @@ from rsgeo.encoders.registry import MODELS
 from rsgeo.features.brightness import Brightness
 from rsgeo.features.sites import Site
 from rsgeo.options import CHIP_SIZES, Options
-from rsgeo.solvers import adaptation
-from rsgeo.solvers.support import GUESS, Support, draw
+from rsgeo.solvers.kernel_tim import QUERIES
+from rsgeo.solvers.support import Support
 
-FORMAT = 1
+FORMAT = 2
 MOST_VALUES = 4_000_000
 """Of the shots' features. Beyond it, each class keeps its share."""
 RESOLUTION_RATIO = 2.5
@@ -33,9 +34,9 @@ _CHECKSUM = "RSGEO_CHECKSUM"
 
 @dataclass(frozen=True, eq=False)
 class SavedClassifier:
-    """The `support`, the `space` of its features, and `home`: a sample of the cells of its own scene.
+    """The `support`, the `space` of its features, and `home`: the queries of its own scene.
 
-    `about` describes the images and models. `brightness` is that of each date.
+    `name_logits` are those of `home`, which format 1 lacks. `about` describes the images and models. `brightness` is that of each date.
     """
 
     legend: Legend
@@ -43,14 +44,14 @@ class SavedClassifier:
     space: Space
     support: Support
     home: np.ndarray
+    name_logits: np.ndarray
     brightness: list[Brightness]
     origin: str = ""
 
     @classmethod
-    def of(
-        cls, classifier: Classifier, legend: Legend, support: Support, runtime: Runtime
-    ) -> SavedClassifier:
-        site, models = classifier.site, runtime.models
+    def of(cls, posterior: Posterior, runtime: Runtime) -> SavedClassifier:
+        units, legend, support, models = posterior.units, posterior.legend, posterior.support, runtime.models
+        site = units.site
         about = {
             "detail": runtime.options.level,
             "method": runtime.options.method,
@@ -65,18 +66,22 @@ class SavedClassifier:
             ],
             "layers": [{"name": layer.name, "bands": layer.count} for layer in site.layers],
         }
-        support = support[support.owners != GUESS]
-        most = np.full(len(legend), MOST_VALUES // support.features.shape[1] // len(legend) + 1)
-        # The first labels are kept, since later ones may be corrections.
-        support = support[np.sort(draw(support.labels, support.weights / (1 + support.turns) ** 2, most, 0))]
-        home = classifier.cells.features[: adaptation.CELLS * (runtime.options.level == "pixel")]
-        return cls(legend, about, classifier.space, support, home, [*map(Brightness.of, site.scenes)])
+        totals = support.totals(len(legend))
+        support = support[support.draw(MOST_VALUES // support.features.shape[1] // len(legend) + 1)]
+        shrunk = totals / np.maximum(support.totals(len(legend)), 1e-9)
+        support = replace(support, weights=support.weights * shrunk[support.labels])
+        if runtime.options.level == "pixel":
+            home, logits = posterior.problem.queries[:QUERIES], posterior.problem.name_logits[:QUERIES]
+        else:
+            home, logits = units.sample.features[:0], posterior.problem.name_logits[:0]
+        return cls(legend, about, units.space, support, home, logits, [*map(Brightness.of, site.scenes)])
 
     def to_bytes(self) -> bytes:
         arrays = {f"space.{name}": values for name, values in self.space.arrays.items()}
         arrays |= {f"spectra.{date}": one.spectra for date, one in enumerate(self.brightness)}
         arrays |= {"shots": self.support.features.astype(np.float16), "home": self.home.astype(np.float16)}
         arrays |= {name: getattr(self.support, name).astype(np.int32) for name in ("labels", "owners")}
+        arrays |= {"weights": self.support.weights, "keys": self.support.keys, "names": self.name_logits}
         arrays = {name: np.ascontiguousarray(values) for name, values in arrays.items()}
         metadata = {
             "RSGEO_CLASSIFIER_FORMAT": str(FORMAT),
@@ -115,7 +120,11 @@ class SavedClassifier:
             Space(about.pop("space"), own),
             (arrays[n].astype(np.float32) for n in ("shots", "home")),
         )
-        support = Support(shots, arrays["labels"].astype(int), arrays["owners"].astype(int))
+        owners = arrays["owners"].astype(int)
+        if "weights" not in arrays:  # format 1, in which a polygon of n cells counted as n to the 0.2
+            _, owner, sizes = np.unique(owners, return_inverse=True, return_counts=True)
+            arrays |= {"weights": sizes[owner] ** -0.8, "keys": np.arange(len(owners)), "names": home[:0]}
+        support = Support(shots, arrays["labels"].astype(int), arrays["weights"], owners, arrays["keys"])
         # The checksum is no signature, so what sets the size of the work is bounded too.
         name, sizes = (
             ("token_size", range(4, 65, 4))
@@ -124,7 +133,13 @@ class SavedClassifier:
         )
         sound = (
             space.settings[name] in sizes
-            and support.labels.shape == support.owners.shape == shots.shape[:1]
+            and support.labels.shape
+            == support.owners.shape
+            == support.weights.shape
+            == support.keys.shape
+            == shots.shape[:1]
+            and (support.weights > 0).all()
+            and len(arrays["names"]) in (0, len(home))
             and shots.shape[1] == home.shape[1]
             and np.isin(support.labels, np.arange(len(legend))).all()
             and all(np.isfinite(values).all() for values in arrays.values())
@@ -133,7 +148,7 @@ class SavedClassifier:
             raise ValueError("Its parts do not fit together.")
         dates = enumerate(about["dates"])
         brightness = [Brightness(date["stretch"], arrays[f"spectra.{number}"]) for number, date in dates]
-        return cls(legend, about, space, support, home, brightness, origin)
+        return cls(legend, about, space, support, home, arrays["names"], brightness, origin)
 
     def settle(self, options: Options) -> Options:
         """The options, with the detail, colours and models that this was taught with."""
@@ -202,7 +217,12 @@ class SavedClassifier:
         places = {name_key(entry.name): place for place, entry in enumerate(legend)}
         rest = 1 if is_search(legend) else -1
         labels = np.array([places.get(name_key(one.name), rest) for one in self.legend])[self.support.labels]
-        return Support(self.support.features, labels, self.support.owners)[labels >= 0]
+        return replace(self.support, labels=labels)[labels >= 0]
+
+    def home_for(self, legend: Legend, queries: np.ndarray) -> Home | None:
+        """With `queries` in place of `home`. None unless its names were read for these very classes."""
+        same = [name_key(one.name) for one in legend] == [name_key(one.name) for one in self.legend]
+        return Home(queries, self.name_logits) if same and len(self.name_logits) else None
 
 
 def _checksum(arrays: dict[str, np.ndarray], metadata: dict[str, str]) -> str:

@@ -34,6 +34,12 @@ def slices(window: Window, within: Window) -> tuple[slice, slice]:
     return slice(top, top + int(window.height)), slice(left, left + int(window.width))
 
 
+def holds(window: Window, places: np.ndarray) -> np.ndarray:
+    """Whether each row and column [N, 2] lies in a window."""
+    low, high = np.transpose(window.toranges())
+    return ((places >= low) & (places < high)).all(1)
+
+
 def squares_over(window: Window, side: int, offset: int = 0) -> Iterator[Window]:
     """The squares of a lattice that starts at `-offset`, row by row, as far as they meet a window."""
     rows, cols = coarsened(moved(window, offset, offset), side).toranges()

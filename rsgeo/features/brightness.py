@@ -6,7 +6,7 @@ import numpy as np
 from rasterio.windows import Window
 
 from rsgeo.scene import Scene
-from rsgeo.solvers.picking import squared_distances
+from rsgeo.solvers.kernel import squared_distances
 
 SPECTRA = 500
 PATCH = 64

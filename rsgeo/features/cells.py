@@ -17,10 +17,11 @@ from rsgeo.features.clearness import read_with_clearness
 from rsgeo.features.fusion import NOISE, Fusion
 from rsgeo.features.layers import LayerAxes, read_cells
 from rsgeo.features.sites import Cells, Site, colours
+from rsgeo.features.texture import TEXTURE_AXES, surroundings
 from rsgeo.features.tiles import TileReader
 from rsgeo.scene import Block
 from rsgeo.solvers.axes import Axes
-from rsgeo.solvers.relevance import Group, usual_weights
+from rsgeo.solvers.problem import Group, column_weights
 
 CELLS = 4
 """Cells along one side of a token."""
@@ -30,6 +31,8 @@ NEARLY_AS_CLEAR = 0.9
 MEMORY_BYTES = 500_000_000
 DEEP = (0.15, 0.5, 1.1, 1.7), (-3.0, -2.0, 0.0, -2.0)
 ALTERATION = (0.4, 0.8, 1.5, 3.0), (-2.0, -1.0, 0.0, -1.0)
+NEIGHBOURS = (0.8,), (0.0,)
+TEXTURE = (0.15, 0.4, 1.0), (-1.0, 0.0, -1.5)
 LAYER = (0.0, 0.4, 0.8, 1.5), (0.0, -1.0, -1.5, -2.5)
 """The weights that these may have beside the spectrum's 1, and the log-prior of each."""
 _PARTS: dict[str, Any] = {
@@ -90,6 +93,7 @@ class Describer:
     fusion: tuple[Fusion, ...] = ()
     layers: tuple[LayerAxes, ...] = ()
     alteration: tuple[LayerAxes, ...] = ()
+    texture: bool = False
     key: str = field(init=False, default_factory=lambda: uuid.uuid4().hex)
 
     @property
@@ -104,7 +108,7 @@ class Describer:
 
     @property
     def groups(self) -> tuple[Group, ...]:
-        """The descriptor's columns: the spectrum, any deep features, each layer, then any alteration."""
+        """The descriptor's columns: the spectrum, any deep features, each layer, alteration, then texture."""
         spectrum, *deep = [len(fusion.gains) for fusion in self.fusion] or [
             axes.matrix.shape[1] for axes in (self.spectral[0], *self.deep[:1])
         ]
@@ -114,11 +118,18 @@ class Describer:
             *(Group(width, *DEEP) for width in deep),
             *layers,
             *(Group(a.matrix.shape[1], *ALTERATION) for a in self.alteration),
+            *(Group(spectrum, *NEIGHBOURS), Group(3 * TEXTURE_AXES, *TEXTURE)) * self.texture,
         )
 
     @property
     def usual_weights(self) -> np.ndarray:
-        return usual_weights(self.groups)
+        return column_weights(self.groups)
+
+    @property
+    def spectral_columns(self) -> np.ndarray:
+        """Which columns hold a spectrum, and so follow the light."""
+        spectral = [True] + [False] * (len(self.groups) - 1 - 2 * self.texture) + [True, False] * self.texture
+        return np.repeat(spectral, [group.width for group in self.groups])
 
     def arrays(self) -> dict[str, np.ndarray]:
         """All that was learnt, under names such as "spectral.0.mean"."""
@@ -130,14 +141,16 @@ class Describer:
         }
 
     @classmethod
-    def from_arrays(cls, tiles: TileReader, bands: str, arrays: Mapping[str, np.ndarray]) -> Describer:
+    def from_arrays(
+        cls, tiles: TileReader, bands: str, arrays: Mapping[str, np.ndarray], texture: bool
+    ) -> Describer:
         parts: dict[str, Any] = {}
         for kind, part in _PARTS.items():
             count = sum(name.startswith(f"{kind}.") for name in arrays) // len(part._fields)
             parts[kind] = tuple(
                 part(*(arrays[f"{kind}.{n}.{name}"] for name in part._fields)) for n in range(count)
             )
-        return cls(tiles, bands, **parts)
+        return cls(tiles, bands, texture=texture, **parts)
 
     @cached(
         LRUCache(MEMORY_BYTES, attrgetter("nbytes")),
@@ -145,7 +158,7 @@ class Describer:
         condition=threading.Condition(),
     )
     def describe(self, site: Site, window: Window) -> Described:
-        """The cells of a window of tokens."""
+        """The cells of a window of tokens. The texture of its outermost tokens lacks the ground beyond."""
         pixels = scaled(window, self.token)
         if self.fusion:
             rgb, valid, guide, image = self._all_dates(site, window)
@@ -164,7 +177,10 @@ class Describer:
         if self.alteration:
             guide = np.concatenate([guide, np.nan_to_num(site.layers[-1].read(pixels)[:1])])
         cover = shrink(valid[None].astype(np.float32), self.cell)[..., 0]
-        return Described(rgb, valid, guide, cells.reshape(*cover.shape, -1), cover)
+        cells = cells.reshape(*cover.shape, -1)
+        if self.texture:
+            cells = np.dstack([cells, surroundings(cells[..., : self.groups[0].width], guide, cover)])
+        return Described(rgb, valid, guide, cells, cover)
 
     def sample(self, site: Site, window: Window, places: np.ndarray) -> tuple[Cells, np.ndarray]:
         """The cells under pixels [N, 2] within a window of tokens, and which of the pixels are valid."""

@@ -11,6 +11,7 @@ from rasterio.windows import Window, intersect
 
 from rsgeo.core.errors import InputError
 from rsgeo.core.grid import Grid
+from rsgeo.core.windows import holds
 from rsgeo.features.alignment import aligned, common_grid
 from rsgeo.features.sites import Site
 from rsgeo.scene import Failure, Part, Scene, open_layers
@@ -32,8 +33,7 @@ class Extent:
 
     def holds(self, places: np.ndarray) -> np.ndarray:
         """Whether each pixel [N, 2] of the site is mapped."""
-        low, high = np.transpose(self.window.toranges())
-        inside = ((places >= low) & (places < high)).all(1)
+        inside = holds(self.window, places)
         if self.area:
             found = self.area.tree.query(shapely.points(places[:, ::-1] + 0.5), "intersects")[0]
             inside &= np.isin(np.arange(len(places)), found)

@@ -72,8 +72,16 @@ class Cells(NamedTuple):
     places: np.ndarray
     contrast: np.ndarray
 
-    def at(self, rows: np.ndarray) -> Cells:
+    def at(self, rows: np.ndarray | slice) -> Cells:
         return Cells(*(values[rows] for values in self))
+
+    def shuffled(self, seed: int, most: int | None = None) -> Cells:
+        return self.at(np.random.default_rng(seed).permutation(len(self.places))[:most])
+
+
+def place_keys(places: np.ndarray) -> np.ndarray:
+    """One number for each row and column [N, 2]."""
+    return places.astype(np.int64) @ (2**24, 1)
 
 
 def colours(rgb: np.ndarray) -> np.ndarray:

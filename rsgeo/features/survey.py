@@ -153,7 +153,7 @@ def _look(
     valid = np.any([block.valid for block in blocks], 0)
     valid &= (rows >= top) & (rows < bottom) & (cols >= left) & (cols < right)
     # The middle of a tile is described without encoding its neighbours.
-    rim = (MARGIN + 1) * token
+    rim = (MARGIN + 2) * token
     middle = np.pad(valid[rim:-rim, rim:-rim], rim)
     window, valid = (core, valid) if whole or not middle.any() else (grown(core, -MARGIN - 1), middle)
     ground = np.flatnonzero(valid)

@@ -25,7 +25,8 @@ MARGIN = 2
 TILE = STRIDE + 2 * MARGIN
 DEPTHS = (1 / 3, 3 / 4)
 """Of the way through the model: texture, and parts. The last blocks add nothing for their time."""
-SMALL_SCENE_PIXELS = 2**21
+COARSE_METRES = 40, 150
+"""In pixels coarser than these, land cover changes within a few pixels, so a token covers fewer."""
 TILES_IN_MEMORY = 256
 
 _RAMP = np.minimum(np.minimum(np.arange(TILE), np.arange(TILE)[::-1]) + 0.5, 2 * MARGIN).astype(np.float32)
@@ -33,11 +34,8 @@ _FEATHER = np.outer(_RAMP, _RAMP)[..., None]
 
 
 def token_size(grid: Grid) -> int:
-    """Pixels along one side of a token: more where objects are many pixels wide, and in a large scene."""
-    pixels, resolution = grid.width * grid.height, grid.resolution or 1.0
-    if resolution < 0.07 and pixels > 4 * SMALL_SCENE_PIXELS:
-        return 32
-    return 16 if pixels > (SMALL_SCENE_PIXELS if resolution >= 2 else SMALL_SCENE_PIXELS / 10) else 8
+    """Pixels along one side of a token. The scene's size plays no part, so it cannot change a class."""
+    return 16 >> sum((grid.resolution or 1.0) > metres for metres in COARSE_METRES)
 
 
 def encode_cached(

@@ -10,10 +10,7 @@ from rsgeo.labels.matching import label_texts, match_labels, nearest_name
 from rsgeo.labels.old_map import OldMap, share_legend
 from rsgeo.labels.reader import read_labels
 
-OTHER_SCENE = Unused.OTHER_SCENE
-
 __all__ = [
-    "OTHER_SCENE",
     "Footprint",
     "LabelInput",
     "Labels",

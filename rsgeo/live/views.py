@@ -25,7 +25,11 @@ class ProgressiveView:
         self.step = 1 if pixels <= EXACT_PIXELS else math.ceil(math.sqrt(pixels / OVERVIEW_PIXELS))
         self.view = mapper.predict(window, self.step)
         side = math.ceil(PIECE_SIDE / self.step) * self.step
-        pieces = mapper.grid.crop(window).windows(side) if self.step > 1 else []
+        pieces = (
+            mapper.grid.crop(window).windows(side)
+            if self.step > 1 and mapper.classifier().units.estimates
+            else []
+        )
         centre = (window.width - side) / 2, (window.height - side) / 2
         self.pieces = sorted(pieces, key=lambda piece: math.dist((piece.col_off, piece.row_off), centre))
 

@@ -53,9 +53,7 @@ def class_layer(classes: Plane, confidence: Plane, legend: Legend, *, smooth: bo
         cell = math.ceil(cell * math.sqrt(excess) or math.sqrt(0.75 * excess))
         codes, percent = _coarsen(classes, confidence, cell)
         sieve(codes, percent, SMALLEST_PATCH, thorough=False)
-        generalised = (
-            f"most patches under {SMALLEST_PATCH * cell**2:,} pixels join their neighbours"
-        )
+        generalised = f"most patches under {SMALLEST_PATCH * cell**2:,} pixels join their neighbours"
         if cell > 1:
             generalised = f"outlines follow cells of {cell} x {cell} pixels, and {generalised}"
     with codes.open() as source:

@@ -7,8 +7,7 @@ Ground that only one scene has makes few pairs, so the classes' shares may diffe
 
 import numpy as np
 
-from rsgeo.solvers.kernel import ridge
-from rsgeo.solvers.picking import squared_distances
+from rsgeo.solvers.kernel import ridge, squared_distances
 
 CELLS = 1000
 """Compared of each scene."""
@@ -30,21 +29,21 @@ def are_alike(source: np.ndarray, target: np.ndarray) -> bool:
 
 
 def adapt(
-    shots: np.ndarray, source: np.ndarray, target: np.ndarray, spectrum: int
+    shots: np.ndarray, source: np.ndarray, target: np.ndarray, moving: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The shots, and the cells `source` of their own scene, as they would look among the cells `target`.
 
-    Both sets of cells are in random order. Only the first `spectrum` columns move: light changes the other
+    Both sets of cells are in random order. Only the columns `moving` move: light changes the other
     features little, and moving them would cost accuracy where only the ground differs.
     """
-    source, target = source[:CELLS], target[:CELLS]
+    everything, source, target = source, source[:CELLS], target[:CELLS]
     last, moved = min(NEIGHBOURS, len(source), len(target)) - 1, source
     for _ in range(ROUNDS):
         squares = squared_distances(moved, target)
         reach = np.minimum(np.partition(squares, last, 1)[:, [last]], np.partition(squares, last, 0)[last])
         here, there = np.nonzero(squares <= reach)
-        steps = (target[there] - source[here]) * (np.arange(source.shape[1]) < spectrum)
+        steps = (target[there] - source[here]) * moving
         centre, shift = source[here].mean(0), steps.mean(0)
         slopes = ridge(source[here] - centre, steps - shift, np.ones(len(here)), STIFFNESS * len(here))
         moved = source + shift + (source - centre) @ slopes
-    return shots + shift + (shots - centre) @ slopes, moved
+    return shots + shift + (shots - centre) @ slopes, everything + shift + (everything - centre) @ slopes

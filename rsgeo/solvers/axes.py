@@ -7,7 +7,7 @@ import numpy as np
 from rsgeo.solvers.arrays import at_least, unit
 
 SPECTRAL_AXES = 16
-TOKEN_AXES = 32
+TOKEN_AXES = 48
 WHITENING = 0.25
 """0.5 would give every direction the same say; 0 leaves brightness in charge."""
 CHIP_AXES = 256

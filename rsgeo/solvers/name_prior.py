@@ -1,29 +1,32 @@
-"""What class names say about a scene's cells, and how far the shots bear them out."""
+"""What class names say about a scene's units, and how far the labels bear them out."""
 
 import numpy as np
 
 from rsgeo.solvers.arrays import softmax, unit
-from rsgeo.solvers.kernel import ridge
+from rsgeo.solvers.kernel import Kernel, ridge
 
-NOISE = 3e-4
-TRUST_WEIGHT = 100.0
-"""The precision of the trust before any shot is seen: about that which three shots give."""
-STAND_IN_POWER = 5
-STAND_IN_WEIGHT = 3.0
-"""In shots, for the class whose name is clearest when no class has any."""
-FAINTEST = 1e-8, 1e-5
-"""Below this mean of z^5 a name finds nothing, without shots and with: one cell in 1,000 at 10% and 40%."""
-RARITY_COST = 0.6
-ABSENT_COST = 12.0
+ANCHORS, NOISE = 256, 3e-4
+"""Of the regression that carries the names from where they were read."""
+USUAL_TRUST, TRUST_WEIGHT = 0.1, 100.0
+"""The slope before any label is seen, and its precision: about that which three points give."""
+JUDGES = 128
+"""The most shots that tell that slope."""
+VOTE_POWER = 5
+FAINTEST = 1e-7
+"""Below this mean of its probability to that power, a name finds nothing."""
+FADING = 0.5
+"""How quickly the names give way, for each point that the classes have on average."""
+RARITY_COST, ABSENT_COST = 0.6, 12.0
 """Logits: for each step of rarity, and for a rare name that leads nowhere."""
 ALIKE = 0.45
 """Two classes whose likeliest ground overlaps more than this are told apart little better than by chance."""
 
 
-def fit_names(named: np.ndarray, logits: np.ndarray) -> np.ndarray:
-    """Coefficients [M, K] that carry `logits` from the cells with kernel features `named` to any other."""
-    logits = logits - logits.mean(1, keepdims=True)
-    return ridge(named, logits, np.full(len(logits), 1 / max(len(logits), 1)), NOISE)
+def carried(named: np.ndarray, logits: np.ndarray, queries: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """[N, K] the logits of the queries, from those of the units `named`. `scale` weighs the features."""
+    kernel, weights = Kernel(queries[:ANCHORS], scale), np.full(len(logits), 1 / max(len(logits), 1))
+    b = ridge(kernel.features(named), logits - logits.mean(1, keepdims=True), weights, NOISE)
+    return kernel.apply(queries, kernel.whitening @ b)[0]
 
 
 def rarity_costs(logits: np.ndarray, rarity: np.ndarray) -> np.ndarray:
@@ -40,30 +43,25 @@ def rarity_costs(logits: np.ndarray, rarity: np.ndarray) -> np.ndarray:
     return costs.astype(np.float32)
 
 
-def trust(
-    known: np.ndarray, targets: np.ndarray, weights: np.ndarray, names: np.ndarray, noise: float, prior: float
-) -> float:
-    """The generalised least-squares slope of the shots' `targets` on what the names say of them."""
-    said = known @ names
-    surprise = weights[:, None] * (said - known @ ridge(known, said, weights, noise)) / noise
-    slope = (np.sum(surprise * targets) + TRUST_WEIGHT * prior) / (np.sum(surprise * said) + TRUST_WEIGHT)
+def trust(shots: np.ndarray, targets: np.ndarray, precisions: np.ndarray, names: np.ndarray) -> float:
+    """The generalised least-squares slope of the shots' `targets` on what the `names` say of them."""
+    said, rows = shots @ names, shots.astype(float)
+    surprise = np.linalg.solve(rows @ rows.T + np.diag(1 / precisions), said)
+    slope = (np.sum(surprise * targets) + TRUST_WEIGHT * USUAL_TRUST) / (
+        np.sum(surprise * said) + TRUST_WEIGHT
+    )
     return max(0.0, float(slope))
 
 
-def stand_ins(logits: np.ndarray, lacking: np.ndarray, distance: np.ndarray) -> np.ndarray:
-    """[N, K] votes of the cells for the classes `lacking` shots, where their names are surest.
+def votes(logits: np.ndarray, labelled: np.ndarray) -> np.ndarray:
+    """[N, K] weak labels of each class where its name is surest, given the weight of each class's labels.
 
-    `distance` is each cell's from the nearest shot. Votes are weights rather than picks, so that rounding
-    moves a map less.
+    A name's votes sum to 1 at most. All names fade together as labels come: if a class's first label
+    replaced its name, the class would shrink to the look of that one place. A name with no label lasts.
     """
-    if not lacking.all():
-        # A name must be surer to take ground that resembles a shot, and the more classes have shots.
-        likeness = (distance.mean() - distance[:, None]) / (distance.std() + 1e-6)
-        logits = logits - lacking * (1.5 * likeness + 4.5 * np.mean(~lacking)).clip(0)
-    sure = softmax(logits) ** STAND_IN_POWER
-    clarity = sure.mean(0)
-    worth = STAND_IN_WEIGHT * float(lacking.mean()) ** 0.5 * (clarity / (clarity.max() + 1e-30)) ** 0.05
-    return lacking * worth * sure / (len(sure) * (clarity + FAINTEST[not lacking.all()]))
+    sure = softmax(logits) ** VOTE_POWER * (np.ptp(logits, axis=1, keepdims=True) > 0)
+    fade = 1 + FADING * labelled.clip(max=4).mean()
+    return np.float32(sure / (sure.sum(0) + FAINTEST * len(sure)) / fade**2)
 
 
 def look_alikes(probabilities: np.ndarray, taught: np.ndarray, traits: np.ndarray) -> list[np.ndarray]:

@@ -2,16 +2,13 @@
 
 import numpy as np
 
+from rsgeo.solvers.kernel import squared_distances
 from rsgeo.solvers.neighbours import nearest
 
 CONFIDENT_SHARE = 0.3
 """Of the cells that a class wins, the part that is sure enough to serve as an example."""
 MOST_CANDIDATES = 1500
 JUDGES = 1500
-
-
-def squared_distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
-    return ((points**2).sum(1)[:, None] - 2 * points @ others.T + (others**2).sum(1)).clip(0)
 
 
 def nearest_by_distance(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -2,10 +2,13 @@
 
 import numpy as np
 
-from rsgeo.solvers.picking import nearest_by_distance, varied
+from rsgeo.solvers.picking import nearest_by_distance
 
 CLEAR_SHARE = 0.3
-SETTLED = 0.1
+P = dict(dp=1, rar=0.5, own=1)
+CANDIDATES, JUDGES = 600, 2000
+NOISE = 0.05
+SETTLED = 0.02
 STRANGE = 3.0
 """What sure ground is worth, and ground unlike every shot, beside 1 for a tie between two classes."""
 WITNESSES = 3
@@ -23,19 +26,37 @@ def clear_of_edges(contrast: np.ndarray, classes: np.ndarray) -> np.ndarray:
 
 
 def worth_labelling(
-    points: np.ndarray, probabilities: np.ndarray, known: np.ndarray, free: np.ndarray, count: int
+    root: np.ndarray, probabilities: np.ndarray, free: np.ndarray, count: int, first: np.ndarray
 ) -> np.ndarray:
-    """Indices, best first, of `free` points that stand for much unsure ground unlike the `known` points."""
-    if not free.any():
-        return np.empty(0, int)
-    familiarity = probabilities.sum(1, keepdims=True)
-    shares = probabilities / (familiarity + 1e-12)
+    """Indices, best first, of the `free` units whose labels would remove most variance from unsure ground.
+
+    Inner products of `root` [N, A] are the posterior covariance C. With each unit's doubt d, the next is the
+    j with the largest d_j sum_i d_i C_ij^2 / (C_jj + noise), and C is then conditioned on it. The units
+    `first` lead, whatever they are worth.
+    """
+    familiarity = probabilities.sum(1)
+    shares = probabilities / (familiarity[:, None] + 1e-12)
     ranked = np.sort(shares, axis=1)
     doubt = 1 - ranked[:, -1] + (ranked[:, -2] if ranked.shape[1] > 1 else 0)
-    # Each class has the same say whatever its area, as it has in mean IoU.
-    rarity = shares @ (1 / (shares.mean(0) + 2e-3))
-    worth = (doubt + SETTLED) * rarity + STRANGE * rarity.mean() * (1 - 2 * familiarity[:, 0]).clip(0)
-    return varied(points, count, known[:: len(known) // 2000 + 1], worth, np.flatnonzero(free))
+    doubt = doubt ** P["dp"] + SETTLED + STRANGE * (1 - 2 * familiarity).clip(0)
+    # A small class counts for more than its area, as it does in mean IoU.
+    doubt *= (shares @ (1 / (shares.mean(0) + 1e-2))) ** P["rar"]
+    others = np.setdiff1d(np.flatnonzero(free), first)
+    candidates = np.r_[first, others[np.argsort(-doubt[others], kind="stable")[: max(CANDIDATES, count)]]]
+    own = root[candidates]
+    judges = root[:JUDGES] * np.sqrt(doubt[:JUDGES, None], dtype=np.float32)
+    # Every step needs only these two small matrices: C among the candidates, and sum_i d_i C_ij C_il.
+    covariance, reach = own @ own.T, own @ (judges.T @ judges) @ own.T
+    chosen: list[int] = []
+    for turn in range(min(count, len(candidates))):
+        worth = doubt[candidates] ** P["own"] * reach.diagonal() / (covariance.diagonal() + NOISE)
+        worth[chosen] = -np.inf
+        chosen.append(j := turn if turn < len(first) else int(worth.argmax()))
+        gain, column = covariance[j] / (covariance[j, j] + NOISE), reach[j].copy()
+        column -= gain * column[j] / 2
+        reach -= np.column_stack([gain, column]) @ np.vstack([column, gain])
+        covariance -= np.outer(gain, covariance[j])
+    return candidates[chosen]
 
 
 def doubtful(points: np.ndarray, labels: np.ndarray) -> dict[int, int]:

@@ -1,79 +1,55 @@
-"""One class of interest against everything else, learnt from examples of it and the unlabelled scene.
+"""One class of interest against everything else.
 
-With kernel features f of the queries, and the names' logits of the class and of some common ground:
-
-    s    = a ridge fit of 1 on the class's shots and of 0 on all the queries, which are mostly not it
-    m    = the lead of the class's name over the others, as far as it singles the shots out
-    g    = how far all the names say of a cell what they say of the shots, which needs no meaningful name
-    u    = s + m + g, each standardised
-
-The threshold lies midway between the u of the background and that of the class. A shot says what the
-class's u is only when it is left out of s. Without a shot of the class, the lead of its name decides alone.
-Ground much like a label follows that label, and a last fit of the queries and labels gives the classifier.
+Everything else is no one kind of ground, so the solver is given the common kinds as further classes, by
+their names, and their probabilities are summed.
 """
+
+import copy
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
-from rsgeo.solvers import name_prior
-from rsgeo.solvers.arrays import log_softmax, softmax
-from rsgeo.solvers.dense import GUESS_WEIGHT, QUERY_ANCHORS, SHOT_ANCHORS, Model, Queries
-from rsgeo.solvers.kernel import Kernel, ridge
-from rsgeo.solvers.picking import centroids, squared_distances
-from rsgeo.solvers.relevance import usual_weights
-from rsgeo.solvers.support import GUESS, Support, draw
+from rsgeo.solvers.arrays import softmax
+from rsgeo.solvers.kernel import squared_distances
+from rsgeo.solvers.problem import Problem, Solver, column_weights
 
-DECAY, NOISE = 0.75, 0.1
-UNLABELLED = 1.5
-"""The weight of all the queries as examples of the background, for each example of the class."""
-FOLDS = 4
-OWN_SHARE = 0.3
-"""Of a shot's s, the part that is taken from the fit that saw it: alone, the others underrate it."""
-LONE_SHARE = 0.35
-"""The s of new ground of the class, relative to that of its only shot."""
-LIKE_NAMES = 0.6
-"""The weight of g in u."""
-QUERY_WEIGHT = 60.0
-"""Of all the queries together in the last fit, in shots."""
-REACH = 0.55
-"""A label overrules the threshold up to this share of its typical distance from the scene's ground."""
-SHARPNESS = 8.0
-"""The logit from the background's u to the class's."""
-CALIBRATION = 2.0
-NAME_LEAD, LEAST_LEAD = 2.5, -3.0
-"""A name takes the ground within so much of its best lead, if that is above the least."""
+NEIGHBOURS = 10
+"""Queries that tell what the names say of a shot."""
+NOWHERE = -20.0
+"""The logit of a name where it must find nothing."""
+P = dict(like=1.0, own=0.3)
 APART = 0.03
 """How far apart two finds lie, as a share of the area's diagonal."""
 
 
-def fit_search(queries: Queries, support: Support) -> Model:
-    """The class is 0 in the support and in the names' logits. All else is 1, with no name of its own."""
-    sample = queries.cells if queries.home is None else np.concatenate([queries.home, queries.cells])
-    anchors = support[draw(support.labels, support.weights, np.full(2, SHOT_ANCHORS // 2), 0)]
-    kernel = Kernel(
-        np.concatenate([anchors.features, centroids(sample[:2000], QUERY_ANCHORS)]),
-        DECAY * usual_weights(queries.groups),
-    )
-    cells, known = kernel.features(sample), kernel.features(support.features)
-    names = name_prior.fit_names(kernel.features(queries.named), queries.name_logits)
-    given = support.owners != GUESS
-    if (support.labels[given] == 0).any():
-        logits = _by_examples(cells, known[given], support[given], names)
-    else:
-        lead = _lead(cells @ names)
-        logits = 2 * (lead - np.clip(np.percentile(lead, 99.5) - NAME_LEAD, LEAST_LEAD, -0.5))
+@dataclass
+class OneClass:
+    """The class is 0 in the support and in the names' logits. Other shots are 1, and other names follow."""
 
-    found = softmax(np.column_stack([logits, np.zeros(len(logits))]))[:, 0]
-    if len(judges := anchors[anchors.owners != GUESS]):
-        found = _corrected(found, sample * kernel.scale, judges.features * kernel.scale, judges.labels == 0)
-    # A small class would be smoothed away if its cells counted no more than the others.
-    weights = QUERY_WEIGHT / len(cells) * (1 + 0.2 * found / (found.mean() + 0.01))
-    b = ridge(
-        np.concatenate([cells, known]),
-        np.r_[2 * found - 1, 1 - 2 * support.labels][:, None],
-        np.r_[weights, np.where(given, support.weights, GUESS_WEIGHT)],
-        NOISE,
-    )
-    return Model(kernel, CALIBRATION * kernel.whitening @ np.hstack([b, -b]))
+    solver: Solver
+    probabilities: np.ndarray = field(init=False, repr=False)
+
+    def fit(self, problem: Problem) -> Self:
+        support, logits = problem.support, problem.name_logits.copy()
+        own = support.given[support.given.labels == 0]
+        if len(own):
+            logits = _with_namesakes(problem, own.features[own.draw(64)])
+        else:
+            logits[logits.argmax(1) > 0, 0] = logits.min()
+            logits[:, 0] += NOWHERE * (logits.argmax(1) > 0).all()
+        # Shots of everything else are a class of their own, which has no name.
+        labels = support.labels * logits.shape[1]
+        if labels.any():
+            logits = np.column_stack([logits, logits.min(1) - 1])
+        self._fitted = copy.copy(self.solver).fit(
+            problem._replace(name_logits=logits, support=replace(support, labels=labels), task=None)
+        )
+        self.probabilities = _summed(self._fitted.probabilities)
+        return self
+
+    def predict_proba(self, features: np.ndarray) -> np.ndarray:
+        return _summed(self._fitted.predict_proba(features))
 
 
 def likeliest_finds(
@@ -92,57 +68,18 @@ def likeliest_finds(
     return np.array(chosen, int)
 
 
-def _by_examples(cells: np.ndarray, known: np.ndarray, shots: Support, names: np.ndarray) -> np.ndarray:
-    """The logit that each query is of the class."""
-    own, count = shots.labels == 0, len(cells)
-    said = np.concatenate([cells, known[own]]) @ names
-    lead, shares = _lead(said), softmax(said)
-
-    def standard(values: np.ndarray) -> np.ndarray:
-        return (values - values[:count].mean()) / (values[:count].std() + 1e-4)
-
-    rank = np.searchsorted(np.sort(lead[:count]), lead[count:]).mean() / count
-    trust = np.clip(4 * rank - 2, 0, 1)
-    u = standard(_likeness(cells, known, shots)) + trust * standard(lead)
-    u += LIKE_NAMES * standard(np.log(shares @ shares[count:].mean(0)))
-
-    u, typical = u[:count], np.average(u[count:], weights=shots.weights[own])
-    low, high = 0.0, max(typical, 0.1)
-    for _ in range(10):
-        above = u > (low + high) / 2
-        low, high = u[~above].mean(), (max(typical, 0.1) + u[above].mean()) / 2 if above.any() else high
-    return SHARPNESS * ((u - low) / (high - low) - 0.5) + trust * lead[:count].clip(0)
+def _with_namesakes(problem: Problem, shots: np.ndarray) -> np.ndarray:
+    """The names' logits, in which the class takes over the names that single its shots out."""
+    scale, shares = column_weights(problem.groups), softmax(problem.name_logits)
+    squares = squared_distances(shots * scale, problem.queries * scale)
+    at_shots, usual = shares[np.argsort(squares, axis=1)[:, :NEIGHBOURS]].mean((0, 1)), shares.mean(0)
+    taken = (P["like"] * (at_shots - usual) / (1 - usual + 1e-6)).clip(0, 0.99)
+    taken[0] = 1 if P["own"] == 1 else np.clip(at_shots[0] / (usual[0] + 1e-6) - P["own"], 0.01, 1)
+    return np.log(np.column_stack([shares @ taken, (shares * (1 - taken))[:, 1:]]) + 1e-9).astype(np.float32)
 
 
-def _likeness(cells: np.ndarray, known: np.ndarray, shots: Support) -> np.ndarray:
-    """s of the queries, and then of the class's shots as if each were new."""
-    own = shots.labels == 0
-    weights = shots.weights * np.minimum(1, FOLDS / np.bincount(shots.labels, shots.weights)[shots.labels])
-    unlabelled = UNLABELLED * weights[own].sum() / len(cells) * cells.T.astype(float) @ cells
-    unlabelled += NOISE * np.eye(len(unlabelled))
-
-    def fit(rows: np.ndarray) -> np.ndarray:
-        weighted = known[rows].T.astype(float) * weights[rows]
-        return np.linalg.solve(unlabelled + weighted @ known[rows], weighted @ own[rows])
-
-    b = fit(np.ones(len(shots), bool))
-    scores, folds = known[own] @ b, np.where(own, shots.turns % FOLDS, -1)
-    if folds.max() == 0:
-        return np.r_[cells @ b, LONE_SHARE * scores]
-    for fold in range(folds.max() + 1):
-        scores[folds[own] == fold] *= OWN_SHARE
-        scores[folds[own] == fold] += (1 - OWN_SHARE) * known[folds == fold] @ fit(folds != fold)
-    return np.r_[cells @ b, scores]
-
-
-def _corrected(found: np.ndarray, cells: np.ndarray, shots: np.ndarray, own: np.ndarray) -> np.ndarray:
-    """Ground that is much like a label, and more like it than like any other, follows that label."""
-    distances = np.sqrt(squared_distances(cells, shots))
-    nearest = distances.argmin(1)
-    ratios = distances.min(1) / (np.median(distances, 0)[nearest] + 1e-6)
-    return found + (own[nearest] - found) * ((REACH - ratios) / 0.15).clip(0, 1)
-
-
-def _lead(logits: np.ndarray) -> np.ndarray:
-    """The log-odds of the first class."""
-    return logits[:, 0] - logits[:, 1] + log_softmax(logits[:, 1:])[:, 0]
+def _summed(probabilities: np.ndarray) -> np.ndarray:
+    """The class against its strongest rival: the others' sum would hide it wherever they are many."""
+    own, rival = probabilities[:, 0], probabilities[:, 1:].max(1)
+    share = own / (own + rival + 1e-12)
+    return np.column_stack([share, 1 - share])

@@ -1,69 +1,89 @@
-"""The support set: labelled cells, and how much each counts."""
+"""The support set: labelled features, and how much each counts."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-SIZE_POWER = 0.2
-"""The cells of one polygon are much alike, so n of them count as n to this power."""
 GUESS = -1
-"""The owner of a cell that the model labelled itself."""
+"""The owner of a shot that the model labelled itself."""
 
 
 @dataclass(frozen=True, eq=False)
 class Support:
-    """`features` [S, D] and class `labels` [S]. `owners` numbers the label that each cell lies under.
+    """The shots' `features` [S, D], class `labels` and `weights`, in which a point counts 1.
 
-    A polygon owns many cells. Owners count up in the order in which the labels were made.
+    `owners` numbers the label that each shot lies under, since a polygon owns many. `keys` are fixed by
+    where a shot lies. Every random choice among shots is made from them, so their order never matters.
     """
 
     features: np.ndarray
     labels: np.ndarray
+    weights: np.ndarray
     owners: np.ndarray
+    keys: np.ndarray
 
     @classmethod
-    def of_points(cls, features: np.ndarray, labels: np.ndarray) -> Support:
-        return cls(features, labels, np.arange(len(labels)))
+    def of_points(cls, features: np.ndarray, labels: np.ndarray) -> Self:
+        keys = np.ascontiguousarray(features, np.float32).view(np.uint32).sum(1, dtype=np.int64)
+        return cls(features, labels, np.ones(len(labels)), np.arange(len(labels)), keys)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Support]) -> Self:
+        """The shots of all the parts, whose labels stay distinct."""
+        parts = [
+            replace(part, owners=np.where(part.owners == GUESS, GUESS, part.owners * len(parts) + number))
+            for number, part in enumerate(parts)
+        ]
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, rows: np.ndarray) -> Support:
-        return Support(self.features[rows], self.labels[rows], self.owners[rows])
+    def __getitem__(self, rows: np.ndarray | slice) -> Support:
+        return Support(*(getattr(self, field.name)[rows] for field in fields(self)))
 
-    def then(self, later: Support) -> Support:
-        """These cells, followed by those of labels that were made later."""
-        owners = np.where(later.owners == GUESS, GUESS, later.owners + self.owners.max(initial=-1) + 1)
-        return Support(
-            np.concatenate([self.features, later.features]),
-            np.concatenate([self.labels, later.labels]),
-            np.concatenate([self.owners, owners]),
-        )
+    @property
+    def is_given(self) -> np.ndarray:
+        return self.owners != GUESS
 
     @cached_property
-    def weights(self) -> np.ndarray:
-        """1 for a point, and less for each cell of a line, polygon or picture."""
-        _, owner, sizes = np.unique(self.owners, return_inverse=True, return_counts=True)
-        return (sizes[owner] ** (SIZE_POWER - 1)).astype(np.float32)
+    def given(self) -> Support:
+        """The shots that are not the model's own."""
+        return self if self.is_given.all() else self[self.is_given]
 
-    @cached_property
-    def turns(self) -> np.ndarray:
-        """For each cell, how many labels of its class were made before its own."""
-        turns = np.empty(len(self), int)
-        for k in np.unique(self.labels):
-            own = self.labels == k
-            turns[own] = np.unique(self.owners[own], return_inverse=True)[1]
-        return turns
+    def sorted(self) -> Support:
+        return self[np.lexsort([self.weights, self.keys, self.labels])]
+
+    def totals(self, classes: int) -> np.ndarray:
+        """The weight of each class."""
+        return np.bincount(self.labels, self.weights, classes).astype(float)
+
+    def order(self, seed: int = 0, odds: np.ndarray | None = None) -> np.ndarray:
+        """A number for each shot. The lowest n are a sample without replacement, by weight or by `odds`."""
+        return -np.log(uniform(self.keys, seed)) / ((self.weights if odds is None else odds) + 1e-30)
+
+    def draw(self, counts: np.ndarray | int, seed: int = 0) -> np.ndarray:
+        """The rows of a sample, by weight, of at most `counts` shots of each class."""
+        limits = counts[self.labels] if isinstance(counts, np.ndarray) else counts
+        return np.flatnonzero(ranks_within(self.labels, self.order(seed)) < limits)
 
 
-def draw(labels: np.ndarray, weights: np.ndarray, counts: np.ndarray, seed: int) -> np.ndarray:
-    """Indices of a weighted sample without replacement, of at most `counts[k]` rows of each class k."""
-    order = np.lexsort(
-        [np.random.default_rng(seed).exponential(size=len(labels)) / (weights + 1e-30), labels]
-    )
-    ranks = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])
-    return order[(ranks < counts[labels[order]]) & (weights[order] > 0)]
+def uniform(keys: np.ndarray, seed: int = 0) -> np.ndarray:
+    """A random number between 0 and 1 for each key, which no other key affects (SplitMix64)."""
+    mixed = (keys.astype(np.uint64) + np.uint64(seed << 48) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
+    return ((mixed >> np.uint64(12)) + 0.5) / 2.0**52
+
+
+def ranks_within(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each row, how many rows of its group have a lower value."""
+    order, ranks = np.lexsort([values, groups]), np.empty(len(groups), int)
+    ranks[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    return ranks
 
 
 def evened(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -10,8 +10,8 @@ from affine import Affine
 from rasterio.windows import Window
 
 import rsgeo
-from rsgeo.classifiers.base import Space
 from rsgeo.classifiers.saved import SavedClassifier
+from rsgeo.classifiers.units import Space
 from rsgeo.solvers.adaptation import adapt, are_alike
 from tests.mapping.maps import CLASSES, agreement, band, boxes, make_map
 from tests.scene.rasters import BGRN, UTM, write
@@ -105,7 +105,7 @@ def test_a_file_that_is_not_as_it_was_written(tmp_path, image, saved):
         (content[: len(content) // 2], "not a whole classifier"),
         (content[:-9] + bytes([content[-9] ^ 1]) + content[-8:], "damaged or edited"),
         (content.replace(b"forest", b"desert"), "damaged or edited"),
-        (content.replace(b'FORMAT":"1"', b'FORMAT":"2"'), "newer rsgeo"),
+        (content.replace(b'FORMAT":"2"', b'FORMAT":"3"'), "newer rsgeo"),
         (made_with(legend=whole.legend[:2]), "not a whole classifier"),
         (made_with(space=Space(settings | {"token_size": 10**6}, arrays)), "not a whole classifier"),
         (made_with(about=whole.about | {"model": "someone/else"}), "Give that as model"),
@@ -122,6 +122,6 @@ def test_shots_follow_a_shift_but_not_the_classes_shares(shift):
         centres[rng.choice(3, 1000, p=shares)] + rng.normal(0, 0.1, (1000, 6)).astype(np.float32)
         for shares in ([0.7, 0.2, 0.1], [0.1, 0.1, 0.8])
     )
-    shots, _ = adapt(centres, source, target + np.float32(shift), 6)
+    shots, _ = adapt(centres, source, target + np.float32(shift), np.ones(6, bool))
     assert np.abs(shots - centres - shift).max() < 0.08
     assert are_alike(source[:500], source[500:]) and not are_alike(source, source + np.float32(0.1))

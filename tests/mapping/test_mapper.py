@@ -88,7 +88,7 @@ def test_wrong_arguments_are_explained_in_pythons_terms(mapper, image, place, tm
         (lambda: rsgeo.Mapper(image, CLASSES, layer=1.5), "layer"),
         (lambda: rsgeo.Mapper(image, CLASSES, rgb=("r", "g", "b")), "rgb"),
         (lambda: rsgeo.Mapper(image, CLASSES, shots="4"), "whole number"),
-        (lambda: rsgeo.Mapper(image, CLASSES, min_confidence=60), "min_confidence is 60"),
+        (lambda: rsgeo.Mapper(image, CLASSES, min_confidence=60), "min_confidence. is 60"),
         (lambda: rsgeo.Mapper(image, CLASSES, labels=place()), "fit"),
         (lambda: rsgeo.Mapper(image).legend, "classes"),
         (lambda: mapper.fit({"water": (1, 2)}), "dict"),

@@ -43,9 +43,15 @@ def test_the_same_points_saved_another_way(tmp_path, image, place, clean, save):
     assert agreement(make_map(tmp_path, image, save(tmp_path, place())), clean) == 1
 
 
-def test_the_order_of_the_rows_and_a_missing_list_change_nothing(tmp_path, image, place, clean):
-    place()[::-1].to_file(tmp_path / "a.gpkg")
-    assert agreement(make_map(tmp_path, image, tmp_path / "a.gpkg", classes=None), clean) > 0.99
+def test_the_order_of_the_rows_and_a_missing_list_change_nothing(tmp_path, image, place):
+    """The labels are uneven and partly wrong, since clean ones give one map whatever is done with them."""
+    points, rng = place(), np.random.default_rng(0)
+    strays = [
+        points[:1].set_geometry(points[:1].translate(*step)) for step in rng.uniform(-250, 250, (30, 2))
+    ]
+    points = pd.concat([points, *strays], ignore_index=True)
+    first = make_map(tmp_path, image, points)
+    assert agreement(make_map(tmp_path, image, points[::-1], classes=None, overwrite=True), first) == 1
 
 
 def test_unusable_rows_are_counted_and_kept_but_teach_nothing(tmp_path, image, place, clean):

@@ -8,10 +8,11 @@ import shapely
 
 import rsgeo
 from rsgeo.encoders import Encoder
-from rsgeo.solvers.search import fit_search, likeliest_finds
+from rsgeo.solvers.kernel_tim import KernelTIM
+from rsgeo.solvers.search import OneClass, likeliest_finds
 from rsgeo.solvers.support import Support
 from tests.mapping.maps import layer, make_map
-from tests.solvers.test_dense import ground
+from tests.solvers.test_kernel_tim import ground
 
 
 def overlap(found, wanted):
@@ -43,8 +44,10 @@ def test_ground_marked_as_other_is_not_found_though_the_name_fits_it(positives):
 
     def found(negatives):
         rows = np.r_[np.flatnonzero(labels == 0)[:positives], np.flatnonzero(labels == 1)[:negatives]]
-        model = fit_search(field, Support.of_points(field.cells[rows], labels[rows]))
-        return np.bincount(labels, model.predict_proba(field.cells)[:, 0] > 0.5) / np.bincount(labels)
+        model = OneClass(KernelTIM()).fit(
+            field._replace(support=Support.of_points(field.queries[rows], labels[rows]))
+        )
+        return np.bincount(labels, model.predict_proba(field.queries)[:, 0] > 0.5) / np.bincount(labels)
 
     assert positives or found(0)[:2].min() > 0.9
     assert found(3)[0] > 0.9 > 0.1 > found(3)[1:].max()
@@ -63,7 +66,7 @@ def test_other_is_never_read_nor_announced_and_finds_lead_the_review(
     assert "rely on" not in caplog.text and "unlike every" not in caplog.text
 
     review = layer(made, "review").sort_values("rank")[:5]
-    cols, rows = ~made.profile["transform"] * (review.geometry.x.to_numpy(), review.geometry.y.to_numpy())
+    cols, rows = ~made.profile["transform"] @ (review.geometry.x.to_numpy(), review.geometry.y.to_numpy())
     assert (clean.classes[rows.astype(int), cols.astype(int)] == 3).all()
     assert review.distance(shapely.union_all(water.geometry)).min() > 30
 

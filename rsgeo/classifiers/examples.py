@@ -8,32 +8,33 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from rsgeo.classifiers.base import Classifier
+from rsgeo.classifiers.units import Clicks, Units
 from rsgeo.core.errors import InputError
-from rsgeo.features.sites import Cells, Marked, Site
-from rsgeo.labels import OTHER_SCENE, Labels
-from rsgeo.solvers.picking import squared_distances, varied
+from rsgeo.features.sites import Cells, Marked, Site, place_keys
+from rsgeo.labels import Labels, Unused
+from rsgeo.solvers.picking import varied
 from rsgeo.solvers.review import doubtful
 from rsgeo.solvers.support import Support
 
 log = logging.getLogger(__name__)
 
-OUTSIDE = "outside the image"
-ON_NODATA = "on nodata or masked pixels"
-LEFT_OUT = "left out by --shots"
 PICTURE_SIDE = 512
+PICTURE_AREA = 16**2
+"""A picture counts as much as a polygon of so many pixels, since not all of it shows its class."""
 PICTURES_A_SHOT = 8
-"""With --shots, how many pictures are encoded for each one that is kept."""
-MISFIT = 1.3
-"""How much nearer to another class than to its own a label is on one date, and the reverse on another."""
-MOST_COMPARED = 3000
+"""With a limit on shots, how many pictures are encoded for each one that is kept."""
 
 
 class Footprints(NamedTuple):
-    """The pixels under some labels. `rows[i]` is the row of the labels' table that marked `marked[i]`."""
+    """Pixels under some labels. For each of `marked`: its row of the labels' table, and its whole area."""
 
     marked: list[Marked]
     rows: list[int]
+    areas: list[float]
+
+    def add(self, marked: Marked, row: int, area: float) -> None:
+        for column, value in zip(self, (marked, row, area), strict=True):
+            column.append(value)  # type: ignore[attr-defined]
 
 
 @dataclass
@@ -48,27 +49,26 @@ class Placed:
 
 
 class Examples(NamedTuple):
-    """Labelled cells, the row of the labels' table that each lies under, and their comparable features."""
+    """Labelled units: the row of the labels' table that each lies under, its weight, its comparable features."""
 
     cells: Cells
     rows: np.ndarray
+    weights: np.ndarray
     comparable: np.ndarray
 
     @classmethod
-    def read(cls, classifier: Classifier, footprints: Footprints) -> Examples:
-        cells, items = classifier.examples(footprints.marked)
-        return cls(cells, np.array(footprints.rows, int)[items], classifier.comparable(cells.features))
+    def read(cls, units: Units, footprints: Footprints) -> Examples:
+        cells, items, weights = units.under(footprints.marked, np.array(footprints.areas, float))
+        return cls(cells, np.array(footprints.rows, int)[items], weights, units.comparable(cells.features))
 
     @classmethod
     def joined(cls, parts: Sequence[Examples]) -> Examples:
-        cells, rows, comparable = zip(*parts, strict=True)
-        return cls(
-            Cells(*map(np.concatenate, zip(*cells, strict=True))), *map(np.concatenate, (rows, comparable))
-        )
+        cells, *others = zip(*parts, strict=True)
+        return cls(Cells(*map(np.concatenate, zip(*cells, strict=True))), *map(np.concatenate, others))
 
     def of_rows(self, rows: np.ndarray) -> Examples:
         kept = np.isin(self.rows, rows)
-        return Examples(self.cells.at(kept), self.rows[kept], self.comparable[kept])
+        return Examples(self.cells.at(kept), self.rows[kept], self.weights[kept], self.comparable[kept])
 
     def means(self) -> tuple[np.ndarray, np.ndarray]:
         """The distinct rows, and the mean of each one's cells."""
@@ -79,10 +79,16 @@ class Examples(NamedTuple):
 
     def support(self, labels: Labels, classes: np.ndarray) -> Support:
         """`classes` gives the solver's class for each place in the legend."""
-        age = labels.table["revision"].to_numpy(int)[self.rows] * len(labels.table) + self.rows
+        features, places, _ = self.cells
         return Support(
-            self.cells.features, classes[labels.indices[self.rows]], np.unique(age, return_inverse=True)[1]
+            features, classes[labels.indices[self.rows]], self.weights, self.rows, place_keys(places)
         )
+
+    def clicks(self, labels: Labels, classes: np.ndarray) -> Clicks:
+        """The labels that lie on a single unit."""
+        single = np.flatnonzero((np.bincount(self.rows)[self.rows] == 1) & ~labels.sampled[self.rows])
+        single = single[np.argsort(labels.table["revision"].to_numpy(int)[self.rows[single]], kind="stable")]
+        return Clicks(self.cells.places[single], classes[labels.indices[self.rows[single]]])
 
 
 def place(labels: Labels, sites: Sequence[Site], limit: int | None) -> Placed:
@@ -94,10 +100,12 @@ def place(labels: Labels, sites: Sequence[Site], limit: int | None) -> Placed:
     columns = np.split(matrix, np.cumsum([len(site.dates) for site in sites])[:-1], axis=1)
     usable = labels.indices >= 0
     placed = Placed(
-        [Footprints([], []) for _ in sites], Footprints([], []), np.array([c.any(1) for c in columns]).T
+        [Footprints([], [], []) for _ in sites],
+        Footprints([], [], []),
+        np.array([c.any(1) for c in columns]).T,
     )
     if limit == 0:
-        placed.notes = dict.fromkeys(np.flatnonzero(usable).tolist(), LEFT_OUT)
+        placed.notes = dict.fromkeys(np.flatnonzero(usable).tolist(), Unused.OVER_LIMIT)
         return placed
     for site, own, dates in zip(sites, placed.sites, columns, strict=True):
         patterns, pattern = np.unique(dates, axis=0, return_inverse=True)
@@ -105,21 +113,19 @@ def place(labels: Labels, sites: Sequence[Site], limit: int | None) -> Placed:
             seen = (
                 site if patterns[number].all() else site.on_dates(np.flatnonzero(patterns[number]).tolist())
             )
-            for row, rows, cols, _ in labels.footprints(site.grid, pattern.ravel() == number):
-                own.marked.append(Marked(seen, np.column_stack([rows, cols])))
-                own.rows.append(row)
+            for row, rows, cols, area in labels.footprints(site.grid, pattern.ravel() == number):
+                own.add(Marked(seen, np.column_stack([rows, cols])), row, area)
     pictured = usable & labels.table["image"].notna().to_numpy()
     for index in np.unique(labels.indices[pictured]):
         rows = np.flatnonzero(pictured & (labels.indices == index))
         count = min(len(rows), PICTURES_A_SHOT * (limit or len(rows)))
-        placed.notes |= dict.fromkeys(rows.tolist(), LEFT_OUT)
+        placed.notes |= dict.fromkeys(rows.tolist(), Unused.OVER_LIMIT)
         for row in rows[np.linspace(0, len(rows) - 1, count).round().astype(int)].tolist():
-            placed.pictures.marked.append(_picture(labels, row))
-            placed.pictures.rows.append(row)
+            placed.pictures.add(_picture(labels, row), row, PICTURE_AREA)
     found = [row for own in (*placed.sites, placed.pictures) for row in own.rows]
-    placed.notes |= dict.fromkeys(np.flatnonzero(usable & ~pictured).tolist(), OUTSIDE)
-    placed.notes |= dict.fromkeys(np.flatnonzero(usable & ~matrix.any(1)).tolist(), OTHER_SCENE)
-    placed.notes |= dict.fromkeys(found, ON_NODATA)
+    placed.notes |= dict.fromkeys(np.flatnonzero(usable & ~pictured).tolist(), Unused.OUTSIDE)
+    placed.notes |= dict.fromkeys(np.flatnonzero(usable & ~matrix.any(1)).tolist(), Unused.OTHER_SCENE)
+    placed.notes |= dict.fromkeys(found, Unused.ON_NODATA)
     if usable.any() and not found:
         raise InputError(
             f"None of the {usable.sum():,} labels of {labels.origin} lies on the image. "
@@ -133,6 +139,8 @@ def within_limit(examples: Examples, labels: Labels, limit: int | None) -> Examp
     if limit is None:
         return examples
     rows, means = examples.means()
+    order = np.lexsort(means.T)  # by content, so that the rows' order does not choose among them
+    rows, means = rows[order], means[order]
     classes, revisions = labels.indices[rows], labels.table["revision"].to_numpy()[rows]
     kept = np.zeros(len(rows), bool)
     for index in np.unique(classes):
@@ -155,29 +163,11 @@ def mislabels(examples: Examples, labels: Labels) -> dict[int, str]:
     }
 
 
-def misfits(examples: dict[int, Examples], labels: Labels) -> dict[int, np.ndarray]:
-    """For each site, the undated labels that look like another class there, but like their own on another."""
-    fits = np.full((len(labels.indices), max(examples) + 1), np.nan)
-    for number, own in examples.items():
-        rows, means = own.means()
-        judges = np.arange(0, len(rows), len(rows) // MOST_COMPARED + 1)
-        for part in np.array_split(np.arange(len(rows)), len(rows) // MOST_COMPARED + 1):
-            squares = squared_distances(means[part], means[judges]) + np.where(
-                part[:, None] == judges, np.inf, 1e-9
-            )
-            same = labels.indices[rows[part], None] == labels.indices[rows[judges]]
-            fellow, other = (np.where(kind, squares, np.inf).min(1, initial=np.inf) for kind in (same, ~same))
-            known = np.isfinite(fellow + other)
-            fits[rows[part[known]], number] = np.sqrt(other[known] / fellow[known])
-    elsewhere = (fits > MISFIT).any(1) & ~labels.dated
-    return {number: np.flatnonzero(elsewhere & (fits[:, number] < 1 / MISFIT)) for number in examples}
-
-
 def report(notes: dict[int, str]) -> None:
     reasons = list(notes.values())
-    for reason in (OUTSIDE, ON_NODATA, LEFT_OUT):
+    for reason in (Unused.OUTSIDE, Unused.ON_NODATA, Unused.OVER_LIMIT):
         if count := reasons.count(reason):
-            level = logging.INFO if reason == LEFT_OUT else logging.WARNING
+            level = logging.INFO if reason == Unused.OVER_LIMIT else logging.WARNING
             log.log(level, "%s %s.", "1 label is" if count == 1 else f"{count:,} labels are", reason)
 
 

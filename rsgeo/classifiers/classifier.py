@@ -1,0 +1,102 @@
+"""Units and a solver, fitted to a legend and a support set."""
+
+import copy
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from rasterio.windows import Window
+
+from rsgeo.classifiers.units import Clicks, Old, Painter, Units
+from rsgeo.core.legend import Legend, is_search
+from rsgeo.core.windows import holds
+from rsgeo.features import glossary
+from rsgeo.features.sites import Cells
+from rsgeo.features.translation import in_english
+from rsgeo.refine.guided_filter import GuidedFilter
+from rsgeo.solvers.kernel_tim import SHOT_ANCHORS, KernelTIM
+from rsgeo.solvers.problem import Problem, Solver
+from rsgeo.solvers.search import OneClass
+from rsgeo.solvers.support import Support
+
+MOST_CANDIDATES = 4000
+SOUGHT_RARITY_COST = 0.9
+"""Further logits, for each step of rarity, by which one class of interest must lead the common ground."""
+
+
+class Home(NamedTuple):
+    """Queries of the scene that taught a saved classifier, and what the names said of them."""
+
+    queries: np.ndarray
+    name_logits: np.ndarray
+
+
+@dataclass
+class Classifier:
+    """One site's units, which are kept while the labels change. `solver` and `smoothing` may be replaced."""
+
+    units: Units
+    solver: Solver
+    smoothing: GuidedFilter = field(default_factory=GuidedFilter)
+
+    def fit(
+        self,
+        legend: Legend,
+        support: Support,
+        clicks: Clicks,
+        home: Home | None = None,
+        old: Old | None = None,
+    ) -> Posterior:
+        """With a `home`, its queries stand in for the scene's, so a class never depends on what surrounds it."""
+        search, named = is_search(legend), legend
+        if len(np.setdiff1d(np.arange(1 if search else len(legend)), support.given.labels)):
+            named = in_english(legend)
+        if search:
+            named = glossary.with_background(named[0], self.units.site.grid.resolution)
+        problem = self.units.problem(named, support)
+        if search:
+            cost = SOUGHT_RARITY_COST * glossary.rarity(named)[0] * (np.arange(len(named)) == 0)
+            problem = problem._replace(name_logits=np.float32(problem.name_logits - cost))
+        own = problem.queries
+        if home:
+            problem = problem._replace(queries=home.queries, name_logits=home.name_logits)
+        solver = copy.copy(self.solver)
+        if old and isinstance(solver, KernelTIM):  # a supple fit would learn the old map's errors too
+            solver.anchors = min(solver.anchors, SHOT_ANCHORS)
+        if search:  # the papers' methods cannot do without a text for each class
+            solver = OneClass(solver if isinstance(solver, KernelTIM) else KernelTIM())
+        solver = solver.fit(problem)
+        probabilities = solver.predict_proba(own) if home else solver.probabilities
+        paint = self.units.painter(solver, clicks, self.smoothing, old)
+        return Posterior(self.units, legend, support, problem, solver, probabilities, paint)
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """What one fit taught. Later fits leave it as it is. `probabilities` are those of the units' sample."""
+
+    units: Units
+    legend: Legend
+    support: Support
+    problem: Problem
+    solver: Solver
+    probabilities: np.ndarray
+    paint: Painter
+
+    def candidates(self, area: Window | None = None) -> tuple[Cells, np.ndarray]:
+        """A sample of the units in an area, in random order, and their probabilities."""
+        area, sample = area or self.units.site.grid.window, self.units.sample
+        if area != self.units.site.grid.window and (cells := self.units.within(area)):
+            return cells, self.solver.predict_proba(self.units.solvable(cells.features))
+        rows = np.flatnonzero(holds(area, sample.places))[:MOST_CANDIDATES]
+        return sample.at(rows), self.probabilities[rows]
+
+    def covariance_root(self, cells: Cells) -> np.ndarray:
+        """[N, A] whose inner products are the units' posterior covariance."""
+        return self._process.covariance_root(self.units.solvable(cells.features))
+
+    @cached_property
+    def _process(self) -> KernelTIM:
+        """Other solvers give no covariance, so for them it is that of the same labels under the kernel."""
+        return self.solver if isinstance(self.solver, KernelTIM) else KernelTIM().fit(self.problem)
