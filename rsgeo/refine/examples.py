@@ -78,6 +78,9 @@ def outlined_examples(labels: Labels, outliner: Outliner) -> gpd.GeoDataFrame:
     undone = rows[overlap_of(shapes[rows], rejected.geometries[marks]) > SAME]
     # What a person has reviewed or drawn comes before what SAM makes of the same object.
     examples = examples.iloc[np.lexsort([~is_reviewed, traced])].drop(undone)
+    examples = examples[
+        ~examples[["place"]].assign(wkt=shapely.to_wkt(shapes[examples.index], 2)).duplicated()
+    ]
     objects = examples[examples["usable"] & (examples["place"] != NO_CLASS)]
     repeats = objects.index[~distinct(objects["pixels"].to_numpy())]
     if not objects.drop(repeats)["place"].duplicated().any():

@@ -9,8 +9,8 @@ from rsgeo.refine.overlaps import overlap_of
 
 LEAST_STEP = 0.15
 """Steps in a wall under this share of the building's side are straightened."""
-LEAST_OVERLAP = 0.8
-"""An outline that squaring would change more than this is not made of walls, and stays as it is."""
+LEAST_OVERLAP = 0.85
+"""An outline that squaring would change more than this, such as a round one, stays as it is."""
 
 
 def squared(outlines: gpd.GeoSeries) -> gpd.GeoSeries:

@@ -30,7 +30,8 @@ def mapper(village):
 def test_the_command_counts_each_roof_once_and_learns_from_reviews(village, tmp_path):
     image, roofs = village
     labels, output = tmp_path / "labels.gpkg", tmp_path / "objects.gpkg"
-    roofs.iloc[GIVEN].to_file(labels)
+    grass = roofs[:1].assign(**{"class": "other"}, geometry=roofs[:1].centroid.translate(0, -30))
+    pd.concat([roofs.iloc[GIVEN], grass]).to_file(labels)
 
     def run(*labels):
         given = [word for path in labels for word in ("--labels", str(path))]
@@ -61,6 +62,7 @@ def test_the_command_counts_each_roof_once_and_learns_from_reviews(village, tmp_
         assert again["review"].value_counts().to_dict() == {"example": len(GIVEN) - 1, "accepted": 1}
         assert again.geometry[again["review"] == "accepted"].geom_equals_exact(accepted, 1e-6).all()
         assert not again.intersects(rejected).any()
+        assert len(gpd.read_file(output, layer="examples")) == 3, "the grass and the two rejected, once each"
     assert len([*tmp_path.glob("*.backup-*")]) == 1, "only the edited file"
     run(labels)
     assert len([*tmp_path.glob("*.backup-*")]) == 2, "and the one whose reviews were left out"

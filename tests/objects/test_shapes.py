@@ -50,3 +50,8 @@ def test_a_rounded_building_gets_right_angles_on_the_ground(crs):
     assert len(walls) == 6
     assert np.abs((walls * np.roll(walls, 1, 0)).sum(1)).max() < 0.01
     assert overlap_of(result, outline[0]) > 0.9
+
+
+def test_a_round_tank_stays_round():
+    tank = gpd.GeoSeries([shapely.Point(0, 0).buffer(9)])
+    assert squared(tank)[0] == tank[0]
