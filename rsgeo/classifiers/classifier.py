@@ -61,11 +61,9 @@ class Classifier:
         own = problem.queries
         if home:
             problem = problem._replace(queries=home.queries, name_logits=home.name_logits)
-        solver = copy.copy(self.solver)
+        solver: Solver = OneClass() if search else copy.copy(self.solver)
         if old and isinstance(solver, KernelTIM):  # a supple fit would learn the old map's errors too
             solver.anchors = min(solver.anchors, SHOT_ANCHORS)
-        if search:  # the papers' methods cannot do without a text for each class
-            solver = OneClass(solver if isinstance(solver, KernelTIM) else KernelTIM())
         solver = solver.fit(problem)
         probabilities = solver.predict_proba(own) if home else solver.probabilities
         paint = self.units.painter(solver, clicks, self.smoothing, old)

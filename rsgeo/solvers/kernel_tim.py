@@ -54,9 +54,9 @@ class KernelTIM:
 
     decay: float = 0.75
     noise: float = 0.05
-    sharpness: float = 14.0
+    sharpness: float = 10.0
     transduction: float = 2.0
-    balance: float = 0.45
+    balance: float = 0.6
     names: float = 3.0
     evidence: float = 0.3
     anchors: int = 1024

@@ -14,7 +14,7 @@ JUDGES = 128
 VOTE_POWER = 5
 FAINTEST = 1e-7
 """Below this mean of its probability to that power, a name finds nothing."""
-FADING = 0.5
+FADING = 0.7
 """How quickly the names give way, for each point that the classes have on average."""
 RARITY_COST, ABSENT_COST = 0.6, 12.0
 """Logits: for each step of rarity, and for a rare name that leads nowhere."""
@@ -57,7 +57,7 @@ def votes(logits: np.ndarray, labelled: np.ndarray) -> np.ndarray:
     """[N, K] weak labels of each class where its name is surest, given the weight of each class's labels.
 
     A name's votes sum to 1 at most. All names fade together as labels come: if a class's first label
-    replaced its name, the class would shrink to the look of that one place. A name with no label lasts.
+    replaced its name, the class would shrink to the look of that one place.
     """
     sure = softmax(logits) ** VOTE_POWER * (np.ptp(logits, axis=1, keepdims=True) > 0)
     fade = 1 + FADING * labelled.clip(max=4).mean()

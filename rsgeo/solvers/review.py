@@ -4,8 +4,9 @@ import numpy as np
 
 from rsgeo.solvers.picking import nearest_by_distance
 
-CLEAR_SHARE = 0.3
-P = dict(dp=1, rar=0.5, own=1)
+CLEAR_SHARE = 0.6
+RARITY = 1 / 3
+"""A unit counts by this power of how rare its class is, since mean IoU counts small classes too."""
 CANDIDATES, JUDGES = 600, 2000
 NOISE = 0.05
 SETTLED = 0.02
@@ -38,9 +39,8 @@ def worth_labelling(
     shares = probabilities / (familiarity[:, None] + 1e-12)
     ranked = np.sort(shares, axis=1)
     doubt = 1 - ranked[:, -1] + (ranked[:, -2] if ranked.shape[1] > 1 else 0)
-    doubt = doubt ** P["dp"] + SETTLED + STRANGE * (1 - 2 * familiarity).clip(0)
-    # A small class counts for more than its area, as it does in mean IoU.
-    doubt *= (shares @ (1 / (shares.mean(0) + 1e-2))) ** P["rar"]
+    doubt = doubt + SETTLED + STRANGE * (1 - 2 * familiarity).clip(0)
+    doubt *= (shares @ (1 / (shares.mean(0) + 1e-2))) ** RARITY
     others = np.setdiff1d(np.flatnonzero(free), first)
     candidates = np.r_[first, others[np.argsort(-doubt[others], kind="stable")[: max(CANDIDATES, count)]]]
     own = root[candidates]
@@ -49,7 +49,7 @@ def worth_labelling(
     covariance, reach = own @ own.T, own @ (judges.T @ judges) @ own.T
     chosen: list[int] = []
     for turn in range(min(count, len(candidates))):
-        worth = doubt[candidates] ** P["own"] * reach.diagonal() / (covariance.diagonal() + NOISE)
+        worth = doubt[candidates] * reach.diagonal() / (covariance.diagonal() + NOISE)
         worth[chosen] = -np.inf
         chosen.append(j := turn if turn < len(first) else int(worth.argmax()))
         gain, column = covariance[j] / (covariance[j, j] + NOISE), reach[j].copy()

@@ -8,7 +8,6 @@ import shapely
 
 import rsgeo
 from rsgeo.encoders import Encoder
-from rsgeo.solvers.kernel_tim import KernelTIM
 from rsgeo.solvers.search import OneClass, likeliest_finds
 from rsgeo.solvers.support import Support
 from tests.mapping.maps import layer, make_map
@@ -44,9 +43,7 @@ def test_ground_marked_as_other_is_not_found_though_the_name_fits_it(positives):
 
     def found(negatives):
         rows = np.r_[np.flatnonzero(labels == 0)[:positives], np.flatnonzero(labels == 1)[:negatives]]
-        model = OneClass(KernelTIM()).fit(
-            field._replace(support=Support.of_points(field.queries[rows], labels[rows]))
-        )
+        model = OneClass().fit(field._replace(support=Support.of_points(field.queries[rows], labels[rows])))
         return np.bincount(labels, model.predict_proba(field.queries)[:, 0] > 0.5) / np.bincount(labels)
 
     assert positives or found(0)[:2].min() > 0.9
