@@ -48,7 +48,7 @@ class Classifier:
         home: Home | None = None,
         old: Old | None = None,
     ) -> Posterior:
-        """With a `home`, its queries stand in for the scene's, so a class never depends on what surrounds it."""
+        """With a `home`, its queries stand in for the scene's, so no class depends on its surroundings."""
         search, named = is_search(legend), legend
         if len(np.setdiff1d(np.arange(1 if search else len(legend)), support.given.labels)):
             named = in_english(legend)

@@ -49,7 +49,7 @@ class Placed:
 
 
 class Examples(NamedTuple):
-    """Labelled units: the row of the labels' table that each lies under, its weight, its comparable features."""
+    """Labelled units, with each one's row of the labels' table, weight and comparable features."""
 
     cells: Cells
     rows: np.ndarray

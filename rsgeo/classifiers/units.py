@@ -1,4 +1,4 @@
-"""What gets a class: small cells, or whole chips. They differ in how features are read and answers painted."""
+"""What gets a class: small cells, or whole chips. They differ in how they are read and painted."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

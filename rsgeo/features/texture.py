@@ -14,7 +14,7 @@ SMOOTHEST = 0.05
 
 
 def surroundings(spectra: np.ndarray, guide: np.ndarray, cover: np.ndarray) -> np.ndarray:
-    """[h, w, A + 9] from the cells' `spectra` [h, w, A], their valid share, and the pixels' `guide` [3, H, W].
+    """[h, w, A + 9] from the cells' `spectra` [h, w, A], their valid share, and the pixels' `guide`.
 
     First come the mean spectra close by. Then, for the main axes and more widely: the mean, the deviation
     between cells, and the deviation within them.

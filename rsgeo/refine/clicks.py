@@ -38,7 +38,7 @@ def patch_around(distances: np.ndarray) -> np.ndarray:
 
 
 def attract(scores: np.ndarray, window: Window, patches: list[Patch]) -> None:
-    """Move the `scores` [K, h, w] of a window of cells toward the class of each patch. Small ones come last."""
+    """Move the `scores` [K, h, w] of a window of cells toward each patch's class, the largest first."""
     for patch in sorted(patches, key=lambda one: (-one.strength.sum(), one.window.flatten())):
         if found := overlap(window, patch.window):
             strength, inner = patch.strength[found[0].toslices()], scores[:, *found[1]]
@@ -54,7 +54,7 @@ def pin(
     labels: np.ndarray,
     radius: int,
 ) -> None:
-    """Give its class to each clicked feature that is too small to survive smoothing, and to each clicked pixel."""
+    """Give its class to each clicked pixel, and to a speck around it too small to survive smoothing."""
     inside = ((places >= 0) & (places < classes.shape)).all(1)
     places, labels = places[inside], labels[inside]
     lost = classes[*places.T] != labels

@@ -19,7 +19,7 @@ def keep_old(
     confidence: np.ndarray,
     percent: np.ndarray | None,
 ) -> None:
-    """Change the pixels' `classes`, `confidence` and `percent` to the `old` classes where those are not doubted.
+    """Put the `old` class in the pixels' `classes`, `confidence` and `percent`, unless it is doubted.
 
     `scores` [K, h, w] are the probabilities of the cells, by the image alone.
     """

@@ -169,7 +169,7 @@ class _Regression:
         return np.where(self.y > 0, np.maximum(scores, self.y), np.minimum(scores, self.y))
 
     def calibration(self, b: np.ndarray, usual: float) -> float:
-        """From scores to logits: the factor that makes the shots likeliest, as far as they are a fair sample."""
+        """From scores to logits: what makes the shots likeliest, as far as they are a fair sample."""
         if not self.fairness:
             return usual
         factors, scores = usual * np.linspace(0.8, 2, 7), self.shots @ b

@@ -2,15 +2,11 @@
 
 import sys
 
-import geopandas as gpd
 import numpy as np
-import rasterio
-import shapely
-from rasterio.vrt import WarpedVRT
 
 from rsgeo.refine.guided_filter import GuidedFilter
-from rsgeo.solvers.dense import DenseSolver
-from tests.measure.sites import Site, open_sites
+from rsgeo.solvers.kernel_tim import KernelTIM
+from tests.measure.sites import open_sites
 
 DRAWS = 8
 HABITS = (
@@ -22,12 +18,11 @@ HABITS = (
 )
 ABLATIONS = {
     "nothing": {},
-    "the names": {"solver": DenseSolver(names=False)},
-    "the joint refit": {"solver": DenseSolver(query_weight=0)},
-    "estimated shares": {"solver": DenseSolver(subsets=0)},
-    "setting corrections apart": {"solver": DenseSolver(corrections=-1)},
-    "the memory of the first labels": {"solver": DenseSolver(memory=0)},
-    "weights from the shots": {"solver": DenseSolver(relevance=0)},
+    "the names": {"solver": KernelTIM(names=0)},
+    "the queries": {"solver": KernelTIM(transduction=0)},
+    "the even subsets": {"solver": KernelTIM(balance=0)},
+    "weights from the labels": {"solver": KernelTIM(evidence=0)},
+    "the second fit": {"solver": KernelTIM(anchors=256)},
     "the image as guide": {"smoothing": GuidedFilter(flat=1e3)},
 }
 
@@ -87,29 +82,20 @@ def habits(sites):
 
 
 def ablation(sites):
-    usual = {"solver": DenseSolver(), "smoothing": GuidedFilter()}
-    gains = [[habit_gains(s.configure(**usual | one), 3) for one in ABLATIONS.values()] for s in sites()]
-    for title, rows in zip(ABLATIONS, zip(*gains, strict=True), strict=True):
-        row(title, [np.mean(column, 0) for column in zip(*rows, strict=True)])
-
-
-def guided(sites):
-    """As many clicks as 4 a class: where the model asks, in rounds of 2, 1 and 1 a class; and at random."""
-    dense = (site for site in sites() if site.dense)
-    table(dense, lambda site: [site.score(site.map(*site.guided([2, 1, 1]))), mean_score(site)])
-
-
-def large(sites):
-    """Satellite scenes as they are, and amid so much nodata that they get a large scene's tokens."""
-
-    def measure(site):
-        grid = site.mapper.grid
-        area = gpd.GeoSeries([shapely.box(*grid.bounds)], crs=grid.crs)
-        with rasterio.open(site.folder / "image.tif") as file:
-            wide = WarpedVRT(file, width=1600, height=1600, transform=file.transform, nodata=0)
-            return [mean_score(site), mean_score(Site(site.folder, wide, aoi=area))]
-
-    table((site for site in sites() if site.mapper.grid.resolution >= 2), measure)
+    """The mean IoU lost without each part: at 4 points a class, with 100 more of two classes, and at 256."""
+    usual, scores = {"solver": KernelTIM(), "smoothing": GuidedFilter()}, []
+    for site in sites():
+        starts = [site.points(4, seed) for seed in range(2)]
+        two = site.points(100, 0, np.random.default_rng(0).choice(site.classes, 2, False))
+        cases = [[[start] for start in starts], [[starts[0], two]], [[site.points(256, 0)]]]
+        scores.append([])
+        for settings in ABLATIONS.values():
+            site.configure(**usual | settings)
+            scores[-1].append([np.mean([site.score(site.map(*one))[1] for one in case]) for case in cases])
+    losses = np.array(scores)[:, :1] - scores
+    for title, loss in zip(ABLATIONS, losses.swapaxes(0, 1), strict=True):
+        errors = loss.std(0, ddof=1) / np.sqrt(len(loss))
+        print(f"| {title} |", *(f"{m:+.1f} ± {e:.1f} |" for m, e in zip(loss.mean(0), errors, strict=True)))
 
 
 def confidence(sites):
@@ -129,5 +115,5 @@ def confidence(sites):
 
 
 if __name__ == "__main__":
-    tables = {one.__name__: one for one in (shots, habits, ablation, guided, large, confidence)}
+    tables = {one.__name__: one for one in (shots, habits, ablation, confidence)}
     tables[sys.argv[1]](lambda **options: open_sites(sys.argv[2], **options))

@@ -68,14 +68,6 @@ class Site:
         wrong = np.concatenate([pool[mapped[*pool.T] != self.known[*pool.T]] for pool in pools])
         return self._labels(np.random.default_rng(seed).choice(wrong, min(count, len(wrong)), False))
 
-    def guided(self, rounds):
-        """The answers to the places that the model suggests, so many a class in each round."""
-        answers = []
-        for count in rounds:
-            pixels = self.pixels(self.mapper.fit(answers).suggest(80))
-            answers.append(self._labels(pixels[self.known[*pixels.T] > 0][: count * len(self.classes)]))
-        return answers
-
     def pixels(self, points):
         cols, rows = ~self.mapper.grid.transform @ (
             points.geometry.x.to_numpy(),
