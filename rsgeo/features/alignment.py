@@ -79,9 +79,7 @@ def find_shift(fixed: Scene, scene: Scene) -> tuple[float, float]:
     shifts = []
     for _, one, other in itertools.islice(shared_tiles(fixed, scene), 4 * MATCHED_TILES):
         if min(one.valid.shape) >= TILE / 2 and np.mean(one.valid & other.valid) > 0.5:
-            taper = cv2.createHanningWindow(one.valid.shape[::-1], cv2.CV_32F)
-            shift, peak = cv2.phaseCorrelate(_edges(one), _edges(other), taper)
-            shifts += [shift] * (peak > LEAST_PEAK)
+            shifts += filter(None, [_tile_shift(_edges(one), _edges(other))])
         if len(shifts) == MATCHED_TILES:
             break
     if not shifts:
@@ -89,6 +87,19 @@ def find_shift(fixed: Scene, scene: Scene) -> tuple[float, float]:
     right, down = middle = np.median(shifts, axis=0)
     scatter = np.median(np.linalg.norm(shifts - middle, axis=1))
     return (right, down) if np.hypot(right, down) > max(LEAST_SHIFT, 2 * scatter) else (0, 0)
+
+
+def _tile_shift(fixed: np.ndarray, moved: np.ndarray) -> tuple[float, float] | None:
+    """Phase correlation finds the nearest pixel, and ECC the fraction. None if the tiles do not match."""
+    taper = cv2.createHanningWindow(fixed.shape[::-1], cv2.CV_32F)
+    (right, down), peak = cv2.phaseCorrelate(fixed * taper, moved * taper)
+    if not peak > LEAST_PEAK:
+        return None
+    start = np.array([[1, 0, right], [0, 1, down]], np.float32)
+    try:
+        return tuple(cv2.findTransformECC(fixed, moved, start, cv2.MOTION_TRANSLATION)[1][:, 2].tolist())
+    except cv2.error:  # it did not converge
+        return None
 
 
 def _coarseness(grid: Grid) -> float:

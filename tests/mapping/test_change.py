@@ -196,7 +196,7 @@ def shifted(values, right, down):
 def test_a_shift_is_found_though_the_contrast_is_reversed(values, shift):
     dates = values, 40_000 - shifted(values, *shift)
     found = find_shift(*(open_scenes((one, UTM, "EPSG:32633"))[0][0] for one in dates))
-    assert found == pytest.approx(shift, abs=0.25)
+    assert found == pytest.approx(shift, abs=0.12)
 
 
 @pytest.mark.parametrize("classes", [None, CLASSES])
