@@ -29,6 +29,10 @@ LEAST_THRESHOLD, LARGEST = 2.2, 10
 """In units of the statistic on quiet ground. Without the first, Otsu's method would split mere noise."""
 CEILING = 4
 """The most that a pixel counts for, in thresholds, so that a stark change does not spread."""
+RIM = 3
+"""Pixels so near to a gap are often blended with it, so their neighbours speak for them."""
+BLUR = 0.7
+"""Differences of opposite sign cancel over this Gaussian: they come from one date being sharper."""
 SCALES = 1, 3, 9
 """Standard deviations in pixels of the Gaussians over which the statistic is averaged."""
 
@@ -73,30 +77,34 @@ class Alteration:
         if step == 1:
             return self._averaged(window, SCALES[:1])[0]
         one, other = self.before.read(window, step), self.after.read(window, step)
-        return np.where(one.valid & other.valid, self._size(one, other), np.nan)
+        return np.where(one.valid & other.valid, self._size(self._differences(one, other)), np.nan)
 
     def read(self, window: Window) -> np.ndarray:
         """[3, H, W] the logarithm of the ratio at each scale."""
         return np.log(self._averaged(window, SCALES) + 0.1)
 
-    def _size(self, one: Block, other: Block) -> np.ndarray:
+    def _differences(self, one: Block, other: Block) -> np.ndarray:
         bands = np.concatenate([one.bands, other.bands]) - self.mean[:, None, None]
-        size = np.linalg.norm(np.tensordot(self.matrix.T, bands, 1), axis=0)
-        return np.minimum(size / self.threshold, self.ceiling)
+        return np.tensordot(self.matrix.T, bands, 1)
+
+    def _size(self, differences: np.ndarray) -> np.ndarray:
+        return np.minimum(np.linalg.norm(differences, axis=0) / self.threshold, self.ceiling)
 
     def _averaged(self, window: Window, scales: tuple[int, ...]) -> np.ndarray:
-        seen = grown(window, 3 * max(scales) + 1)
+        seen = grown(window, 3 * (max(scales) + 1) + RIM)
         (one, first), (other, second) = (read_with_clearness(s, seen) for s in (self.before, self.after))
         valid = (one.valid & other.valid).astype(np.float32)
-        # Pixels beside a gap are often blended with it, so their neighbours speak for them.
-        known = np.maximum(cv2.erode(valid, np.ones((3, 3))), 1e-3 * valid)
-        size = self._size(one, other) * (first * second) ** 2 * known
-        planes = [
-            cv2.GaussianBlur(np.dstack([size, known]), (6 * scale + 1,) * 2, scale).transpose(2, 0, 1)
-            for scale in scales
-        ]
-        means = [total / np.where(valid, weight, np.nan) for total, weight in planes]
-        return np.array(means, np.float32)[:, *slices(window, seen)]
+        weights = np.maximum(cv2.erode(valid, np.ones((2 * RIM + 1,) * 2)), 1e-6 * valid)
+        size = self._size(_blurred(self._differences(one, other), weights, BLUR)) * (first * second) ** 2
+        means = np.concatenate([_blurred(size[None], weights, scale) for scale in scales])
+        return np.where(valid, means, np.nan)[:, *slices(window, seen)]
+
+
+def _blurred(planes: np.ndarray, weights: np.ndarray, sigma: float) -> np.ndarray:
+    """Weighted Gaussian means of planes [C, H, W]."""
+    side = 2 * round(3 * sigma) + 1
+    total, *sums = (cv2.GaussianBlur(one, (side, side), sigma) for one in (weights, *planes * weights))
+    return np.array(sums) / np.maximum(total, 1e-12)
 
 
 def irmad(pixels: np.ndarray, split: int) -> tuple[np.ndarray, np.ndarray, float]:
