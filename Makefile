@@ -24,7 +24,7 @@ plugin: | $(UV)
 
 .venv/installed: pyproject.toml .python-version | $(UV)
 	$(UV) venv --quiet --clear .venv
-	$(UV) pip install --quiet --python .venv --editable '.[cluster]' --group dev
+	$(UV) pip install --quiet --compile-bytecode --python .venv --editable '.[cluster]' --group dev
 	touch $@
 
 .uv/bin/uv:

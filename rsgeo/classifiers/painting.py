@@ -23,7 +23,7 @@ from rsgeo.solvers.support import ranks_within
 SURE = 0.7
 """A click draws its patch to its class unless the ground beside it has this probability already."""
 MOST_PATCHES = 64
-"""Of more corrections than these, the solver learns enough."""
+"""Of more corrections than these, the solver learns enough, and their patches fade."""
 BESIDE = np.array([(-2, 0), (2, 0), (0, -2), (0, 2)])
 OVERVIEW_ANCHORS = 64
 
@@ -90,10 +90,11 @@ class CellPainter:
             sure, owners, self._solver.predict_proba(cells.features)[np.arange(len(owners)), labels[owners]]
         )
         unsure = [row for row in np.argsort(sure, kind="stable")[:MOST_PATCHES] if sure[row] < SURE]
+        pulls = (2 * (1 - sure / SURE)).clip(0, 1) * min(1, MOST_PATCHES / max(np.sum(sure < SURE), 1))
         find = partial(_patch, field.describer, field.site)
         shapes = field.workers.map("Reading the examples", find, [places[row] // cell for row in unsure])
         return [
-            Patch(window, shape * min(1, 2 * (1 - sure[row] / SURE)), int(labels[row]))
+            Patch(window, shape * pulls[row], int(labels[row]))
             for (window, shape), row in zip(shapes, unsure, strict=True)
         ]
 

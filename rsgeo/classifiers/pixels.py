@@ -1,5 +1,6 @@
 """Units of a per-pixel map: cells of a few pixels, of which a sample is solved jointly."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -29,6 +30,7 @@ from rsgeo.solvers.support import Support, ranks_within, uniform
 SAMPLE = 4000
 POINT_CELLS = 4
 """Neighbouring cells are much alike, so in a polygon so many count as one point."""
+PATCHES = 20
 LEAST_CELLS, MOST_CELLS = 32, 24_000
 """Read of one polygon, and of all the labels together."""
 ENOUGH_SURVEYED = 256
@@ -81,29 +83,29 @@ class Pixels:
         return KernelTIM() if method == ADAPTIVE else TaskSolver(method)
 
     def under(self, marked: Sequence[Marked], areas: np.ndarray) -> tuple[Cells, np.ndarray, np.ndarray]:
-        """Of large labels, a random part of their cells. It is drawn by place, so it stays as others come."""
+        """The cells under a random part of each label's pixels, drawn by place so that it stays."""
         items = np.repeat(np.arange(len(marked)), [len(item.places) for item in marked])
         places = np.concatenate([np.empty((0, 2), int), *(item.places for item in marked)])
-        keys = place_keys(places // self.side)
-        order = np.lexsort([keys, items])
-        kept = order[np.diff(np.column_stack([items, keys])[order], axis=0, prepend=-1).any(1)]
+        kept = np.arange(len(items))
         if self.estimates:
             surveyed = self._survey.holds(places[kept] // self.describer.token)
             enough = np.bincount(items[kept], surveyed, len(marked)) >= ENOUGH_SURVEYED
             kept = kept[surveyed | ~enough[items[kept]]]
-        points = np.maximum(areas / (POINT_CELLS * self.side**2), 1)
+        # A small label counts as a point, unless it is one of many patches that cover the ground.
+        least = 1 / (1 + areas[areas > 1].sum() / math.prod(self.site.grid.shape) * len(areas) / PATCHES)
+        points = np.maximum(areas / (POINT_CELLS * self.side**2), least)
         most = np.minimum(
-            np.bincount(items[kept], minlength=len(marked)), np.maximum(2 * points, LEAST_CELLS)
+            np.bincount(items[kept], minlength=len(marked)), np.maximum(POINT_CELLS * points, LEAST_CELLS)
         )
         if most.sum() > MOST_CELLS:  # by the root of their size, so that rare classes keep enough
             most = np.minimum(most, MOST_CELLS * np.sqrt(points) / np.sqrt(points).sum())
-        kept = kept[ranks_within(items[kept], uniform(keys[kept])) < most[items[kept]]]
+        kept = kept[ranks_within(items[kept], uniform(place_keys(places[kept]))) < most[items[kept]]]
         parts = np.split(places[kept], np.cumsum(np.bincount(items[kept], minlength=len(marked)))[:-1])
         thinned = [Marked(item.site, part) for item, part in zip(marked, parts, strict=False)]
         cells, found = self.field.cells(thinned, "Reading the examples")
         items = items[kept][found]
         # However much ground the labels cover, a cell counts on average as no more than a point.
-        points = np.maximum(points * min(1, len(items) / max(points[np.unique(items)].sum(), 1)), 1)
+        points = np.maximum(points * min(1, len(items) / max(points[np.unique(items)].sum(), 1)), least)
         return cells, items, points[items] / np.bincount(items)[items]
 
     def within(self, area: Window) -> Cells:

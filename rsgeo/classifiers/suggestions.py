@@ -90,9 +90,7 @@ def suggest(posterior: Posterior, extent: Extent, seen: list[gpd.GeoSeries], cou
         taken = shapely.get_coordinates(shapely.centroid(shapes))[:, ::-1]
         chosen = likeliest_finds(cells.places, probabilities[:, 0], free, taken, count)
     else:
-        first = _one_of_each_unlabelled(
-            units.comparable(cells.features), probabilities, posterior.support, free
-        )
+        first = _unlabelled_first(posterior, units.comparable(cells.features), probabilities, free)
         chosen = worth_labelling(posterior.covariance_root(cells), probabilities, free, count, first)
     likeliest = _names(legend)[np.argsort(-probabilities[chosen], axis=1, kind="stable")[:, :2]]
     columns = {
@@ -123,15 +121,17 @@ def report_doubts(posterior: Posterior, extent: Extent) -> None:
         )
 
 
-def _one_of_each_unlabelled(
-    points: np.ndarray, probabilities: np.ndarray, support: Support, free: np.ndarray
+def _unlabelled_first(
+    posterior: Posterior, points: np.ndarray, probabilities: np.ndarray, free: np.ndarray
 ) -> np.ndarray:
-    """A typical place of each class that has no label. Beside labels of others, it may be found nowhere."""
-    classes, rows = probabilities.shape[1], np.flatnonzero(free)
-    wanted = support.given.totals(classes) == 0
-    if wanted.all():
-        wanted = np.bincount(probabilities[rows].argmax(1), minlength=classes) > 0
-    return rows[confident(points[rows], probabilities[rows], wanted.astype(int))[0]]
+    """A typical place of each class that has no label, led by those whose names fit the same ground."""
+    classes, rows, taught = probabilities.shape[1], np.flatnonzero(free), posterior.support.given.labels
+    alike = np.concatenate([rows[:0], *look_alikes(probabilities, taught, traits(posterior.legend))])
+    wanted = np.bincount(taught, minlength=classes) == 0
+    if wanted.all():  # the list may name classes that the scene lacks
+        wanted = np.isin(np.arange(classes), np.r_[probabilities.argmax(1), alike])
+    picked, of = confident(points[rows], probabilities[rows], wanted.astype(int))
+    return rows[picked[np.argsort(~np.isin(of, alike), kind="stable")]]
 
 
 def _names(legend: Legend) -> np.ndarray:

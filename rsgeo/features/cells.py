@@ -33,7 +33,7 @@ DEEP = (0.15, 0.5, 1.1, 1.7), (-3.0, -2.0, 0.0, -2.0)
 ALTERATION = (0.4, 0.8, 1.5, 3.0), (-2.0, -1.0, 0.0, -1.0)
 NEIGHBOURS = (0.8,), (0.0,)
 TEXTURE = (0.15, 0.4, 1.0), (-1.0, 0.0, -1.5)
-LAYER = (0.0, 0.4, 0.8, 1.5), (0.0, -1.0, -1.5, -2.5)
+LAYER = (0.0, 0.5, 1.0, 2.0), (0.0, -0.5, -0.5, -1.5)
 """The weights that these may have beside the spectrum's 1, and the log-prior of each."""
 _PARTS: dict[str, Any] = {
     "spectral": Axes,
@@ -42,7 +42,7 @@ _PARTS: dict[str, Any] = {
     "layers": LayerAxes,
     "alteration": LayerAxes,
 }
-_AROUND = np.array([(i, j) for i in (-2, 0, 2) for j in (-2, 0, 2) if i or j])
+_AROUND = np.array([(i, j) for i in (-1, 0, 1) for j in (-1, 0, 1) if i or j])
 
 
 class Described(NamedTuple):
@@ -188,8 +188,8 @@ class Describer:
         inner = places - np.array([window.row_off, window.col_off]) * self.token
         own = inner // self.cell
         around = (own[:, None] + _AROUND).clip(0, np.array(described.cover.shape) - 1)
-        features = described.cells[*own.T]
-        contrast = np.linalg.norm(described.cells[*around.T] - features, axis=2).mean(0)
+        features, spectra = described.cells[*own.T], described.cells[..., : self.groups[0].width]
+        contrast = np.linalg.norm(spectra[*around.T] - spectra[*own.T], axis=2).mean(0)
         return Cells(features, places, contrast), described.valid[*inner.T]
 
     def overview(self, site: Site, window: Window, step: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -29,6 +29,8 @@ QUERIES = 2000
 QUERY_ANCHORS, SHOT_ANCHORS = 128, 256
 SHOTS_AN_ANCHOR = 16
 """Among thousands of shots, so many call for one more anchor."""
+FAIR = 0.02, 0.05
+"""Shots whose mean lies so near the queries', in squared deviations, are a fair sample, and are none."""
 ROUNDS = 6
 SUBSETS = 4
 CALIBRATION = 4.5, 6.5
@@ -80,8 +82,8 @@ class KernelTIM:
             shots = problem.support.features[
                 np.argsort(problem.support.order(1, fit.weights * errors))[:count]
             ]
-            scale = metric.stretched(fit.kernel, fit.kernel.whitening @ b, queries, given.weights.sum())
-            fit = _Regression(self, Kernel(np.concatenate([shots, centres]), scale), problem)
+            scale = metric.stretched(fit.kernel, fit.kernel.whitening @ b, queries, fit.weights.sum())
+            fit = _Regression(self, Kernel(np.concatenate([shots, centres]), scale), problem, fit.fairness)
         self.kernel, self._precision = fit.kernel, fit.precision(fit.weights)
         b = self._transduce(fit, problem.support)
         self._coefficients = fit.calibration(b, CALIBRATION[len(given) > 0]) * self.kernel.whitening @ b
@@ -128,7 +130,9 @@ class KernelTIM:
 class _Regression:
     """The `queries` and `shots` in a kernel's feature space, and the objective's normal equations there."""
 
-    def __init__(self, settings: KernelTIM, kernel: Kernel, problem: Problem) -> None:
+    def __init__(
+        self, settings: KernelTIM, kernel: Kernel, problem: Problem, fairness: float | None = None
+    ) -> None:
         support, logits = problem.support, problem.name_logits[:QUERIES] * bool(settings.names)
         self.kernel, classes = kernel, logits.shape[1]
         self.queries, self.shots = (
@@ -136,7 +140,7 @@ class _Regression:
             kernel.features(support.features),
         )
         self.y, even = one_hot(support.labels, classes) - 1 / classes, evened(support.labels, support.weights)
-        self.fairness = self._fairness(support.weights, even)
+        self.fairness = self._fairness(support.weights) if fairness is None else fairness
         self.weights = self.fairness * support.weights + (1 - self.fairness) * even
         self.query_scatter = scatter(self.queries, np.full(len(logits), 1 / len(logits)))
 
@@ -144,7 +148,9 @@ class _Regression:
         names = np.linalg.solve(self.query_scatter + 1e-5 * identity, self.queries.T @ logits / len(logits))
         judges = np.flatnonzero(support.is_given)[support.given.draw(max(name_prior.JUDGES // classes, 1))]
         trust = name_prior.trust(self.shots[judges], self.y[judges], even[judges] / settings.noise, names)
-        votes = settings.names * name_prior.votes(logits, support.given.totals(classes))
+        votes = settings.names * name_prior.votes(
+            logits, self.shots @ np.float32(names), (self.y > 0) * (even * support.is_given)[:, None]
+        )
         totals = votes.sum(1, keepdims=True)
         voters = np.flatnonzero(totals > 1e-3 * totals.max())
         self.name_weight = float(totals.sum())
@@ -176,16 +182,9 @@ class _Regression:
         losses = [-self.weights @ log_softmax(factor * scores)[self.y > 0] for factor in factors]
         return usual + self.fairness * (factors[np.argmin(losses)] - usual)
 
-    def _fairness(self, own: np.ndarray, even: np.ndarray) -> float:
-        """1 if the shots' own weights explain the queries' mean, and 0 if even classes do as well."""
-        if not len(own):
+    def _fairness(self, weights: np.ndarray) -> float:
+        """How well the shots stand for the queries, by the distance between their means in this space."""
+        if not len(weights):
             return 0.0
-        own, even, mean = own / own.sum(), even / even.sum(), self.queries.mean(0)
-        step, gap = np.float32(own - even) @ self.shots, mean - np.float32(even) @ self.shots
-        # A mean of few shots is noisy, which must not count against it.
-        noise = (
-            (own - even)
-            * even
-            @ (np.einsum("sa,sa->s", self.shots, self.shots) - 2 * self.shots @ mean + mean @ mean)
-        )
-        return float(np.clip(2 * (step @ gap + noise) / (step @ step + 1e-6) - 1, 0, 1))
+        gap = np.float32(weights / weights.sum()) @ self.shots - self.queries.mean(0)
+        return float(np.interp(gap @ gap / (self.queries.var(0).sum() + 1e-9), FAIR, (1, 0)))

@@ -14,7 +14,7 @@ JUDGES = 128
 VOTE_POWER = 5
 FAINTEST = 1e-7
 """Below this mean of its probability to that power, a name finds nothing."""
-FADING = 0.7
+FADING = 0.8
 """How quickly the names give way, for each point that the classes have on average."""
 RARITY_COST, ABSENT_COST = 0.6, 12.0
 """Logits: for each step of rarity, and for a rare name that leads nowhere."""
@@ -53,15 +53,19 @@ def trust(shots: np.ndarray, targets: np.ndarray, precisions: np.ndarray, names:
     return max(0.0, float(slope))
 
 
-def votes(logits: np.ndarray, labelled: np.ndarray) -> np.ndarray:
-    """[N, K] weak labels of each class where its name is surest, given the weight of each class's labels.
+def votes(logits: np.ndarray, said: np.ndarray, shots: np.ndarray) -> np.ndarray:
+    """[N, K] weak labels of each class where its name is surest. A name's votes sum to 1 at most.
 
-    A name's votes sum to 1 at most. All names fade together as labels come: if a class's first label
-    replaced its name, the class would shrink to the look of that one place.
+    `said` [S, K] are the names' logits at the shots, and `shots` [S, K] their weight in each class.
+    All names fade together as labels come: if a class's first label replaced its name, the class would
+    shrink to the look of that one place. A labelled class loses its votes as far as its name points at
+    the labels of others.
     """
-    sure = softmax(logits) ** VOTE_POWER * (np.ptp(logits, axis=1, keepdims=True) > 0)
-    fade = 1 + FADING * labelled.clip(max=4).mean()
-    return np.float32(sure / (sure.sum(0) + FAINTEST * len(sure)) / fade**2)
+    sure, labelled = softmax(logits) ** VOTE_POWER * (np.ptp(logits, axis=1, keepdims=True) > 0), shots.sum(0)
+    pointed = softmax(said) + 1e-6
+    precision = (pointed * shots).sum(0) / (shots.sum(1) @ pointed + 1e-30)
+    worth = np.where(labelled > 0, precision, 1) / (1 + FADING * labelled.clip(max=4).mean()) ** 2
+    return np.float32(worth * sure / (sure.sum(0) + FAINTEST * len(sure)))
 
 
 def look_alikes(probabilities: np.ndarray, taught: np.ndarray, traits: np.ndarray) -> list[np.ndarray]:

@@ -4,8 +4,8 @@ import numpy as np
 
 from rsgeo.solvers.picking import nearest_by_distance
 
-CLEAR_SHARE = 0.6
-RARITY = 1 / 3
+CLEAR_SHARE = 0.3
+RARITY = 0.5
 """A unit counts by this power of how rare its class is, since mean IoU counts small classes too."""
 CANDIDATES, JUDGES = 600, 2000
 NOISE = 0.05

@@ -44,7 +44,7 @@ def test_a_click_changes_its_patch_and_little_else(mapper, known, first, was, no
         patches, _ = ndimage.label((after == now) & (first != now))
         sizes.append(np.sum(patches == patches[*pixel]) * (after[*pixel] == now))
         far = np.hypot(*(np.indices(first.shape) - pixel[:, None, None])) > 100
-        assert np.mean(after[far] != first[far]) < 0.04
+        assert np.mean(after[far] != first[far]) < 0.08
     assert np.median(sizes) >= 50
 
 

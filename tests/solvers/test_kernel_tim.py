@@ -73,7 +73,7 @@ def test_any_field_gives_finite_logits(cells, classes, count, seed):
 def test_the_kernel_is_its_formula(count, anchors, seed):
     points, kernel = normal(seed, count, 5), Kernel(normal(seed + 1, anchors, 5), np.abs(normal(seed, 5)))
     coefficients = normal(seed, anchors, 2) / anchors
-    distances = np.linalg.norm(kernel.scale * (points[:, None] - kernel.anchors), axis=2)
+    distances = np.linalg.norm(kernel.metric * (points[:, None] - kernel.anchors), axis=2)
     found, nearest = kernel.apply(points, coefficients, anchors)
     np.testing.assert_allclose(found, (1 + 1 / (1 + distances)) @ coefficients, atol=1e-3)
     np.testing.assert_allclose(nearest, distances.min(1), atol=1e-2)
