@@ -71,7 +71,10 @@ def show(
         for table in (*(EDITABLE if editable else ()), *tables)
         for layer in table_layers(files["geopackage"], table, name, project)
     ]
-    hidden = []
+    # The polygons of the groups would cover the classes.
+    hidden = (
+        table_layers(files["geopackage"], "groups", name, project) if editable and files["groups"] else []
+    )
     for kind in ("confidence", "probabilities"):
         if files.get(kind):
             hidden.append(QgsRasterLayer(files[kind], f"{name} {kind}"))

@@ -138,7 +138,7 @@ def test_tiles_give_one_map_with_its_groups_and_probabilities(desktop, scene, po
     assert read(outcome["results"]["OUTPUT"])[0].shape == (192, 224)
     layers = by_name(desktop.layers(), "Map of west")
     assert layers["probabilities"]["source"] == outcome["results"]["PROBABILITY_BANDS"]
-    assert {"water", "land"} <= set(layers["groups"]["legend"])
+    assert {"water", "land"} <= set(layers["groups"]["legend"]) and not layers["groups"]["visible"]
 
 
 def test_found_objects_load_and_teach_the_next_run_unsaved(desktop, recorded, tmp_path):

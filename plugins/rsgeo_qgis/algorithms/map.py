@@ -136,7 +136,7 @@ class Map(CommandOnImagery, CommandWithClasses):
         def show(classes: QgsRasterLayer, project: QgsProject) -> None:
             for earlier in self.corrected:
                 results.put_away(project, earlier)
-            tables = [table for table in ("changes", "parcels", "groups") if table in written]
+            tables = [table for table in ("changes", "parcels") if table in written]
             results.show(classes, project, name=self.result_name("Map"), files=files, tables=tables)
 
         self.load_output(context, show)
