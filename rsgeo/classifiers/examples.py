@@ -33,8 +33,9 @@ class Footprints(NamedTuple):
     areas: list[float]
 
     def add(self, marked: Marked, row: int, area: float) -> None:
-        for column, value in zip(self, (marked, row, area), strict=True):
-            column.append(value)  # type: ignore[attr-defined]
+        self.marked.append(marked)
+        self.rows.append(row)
+        self.areas.append(area)
 
 
 @dataclass
@@ -114,7 +115,7 @@ def place(labels: Labels, sites: Sequence[Site], limit: int | None) -> Placed:
                 site if patterns[number].all() else site.on_dates(np.flatnonzero(patterns[number]).tolist())
             )
             for row, rows, cols, area in labels.footprints(site.grid, pattern.ravel() == number):
-                own.add(Marked(seen, np.column_stack([rows, cols])), row, area)
+                own.add(Marked(seen, np.array([rows, cols]).T), row, area)
     pictured = usable & labels.table["image"].notna().to_numpy()
     for index in np.unique(labels.indices[pictured]):
         rows = np.flatnonzero(pictured & (labels.indices == index))

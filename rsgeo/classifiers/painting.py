@@ -23,7 +23,9 @@ from rsgeo.solvers.support import ranks_within
 SURE = 0.7
 """A click draws its patch to its class unless the ground beside it has this probability already."""
 MOST_PATCHES = 64
-"""Of more corrections than these, the solver learns enough, and their patches fade."""
+"""Of more corrections than these, the solver learns enough, and their patches fade away."""
+MOST_CLICKS = 1000
+"""Among more, the solver needs no help, and each keeps only its own speck."""
 BESIDE = np.array([(-2, 0), (2, 0), (0, -2), (0, 2)])
 OVERVIEW_ANCHORS = 64
 
@@ -82,6 +84,8 @@ class CellPainter:
     def _patches(self) -> list[Patch]:
         """The like ground around each click that the solver fits only with a spike, or not at all."""
         field, (places, labels) = self._field, self._clicks
+        if len(labels) > MOST_CLICKS:
+            return []
         cell, last = field.describer.cell, np.subtract(field.site.grid.shape, 1)
         beside = (places[:, None] + cell * BESIDE).clip(0, last).reshape(-1, 2)
         cells, found = field.cells([Marked(field.site, beside)], "Reading the examples")
@@ -89,8 +93,8 @@ class CellPainter:
         np.maximum.at(
             sure, owners, self._solver.predict_proba(cells.features)[np.arange(len(owners)), labels[owners]]
         )
-        unsure = [row for row in np.argsort(sure, kind="stable")[:MOST_PATCHES] if sure[row] < SURE]
-        pulls = (2 * (1 - sure / SURE)).clip(0, 1) * min(1, MOST_PATCHES / max(np.sum(sure < SURE), 1))
+        pulls = (2 * (1 - sure / SURE)).clip(0, 1) * np.clip(2 - np.sum(sure < SURE) / MOST_PATCHES, 0, 1)
+        unsure = np.flatnonzero(pulls)
         find = partial(_patch, field.describer, field.site)
         shapes = field.workers.map("Reading the examples", find, [places[row] // cell for row in unsure])
         return [

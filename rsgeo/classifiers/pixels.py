@@ -100,8 +100,10 @@ class Pixels:
         if most.sum() > MOST_CELLS:  # by the root of their size, so that rare classes keep enough
             most = np.minimum(most, MOST_CELLS * np.sqrt(points) / np.sqrt(points).sum())
         kept = kept[ranks_within(items[kept], uniform(place_keys(places[kept]))) < most[items[kept]]]
-        parts = np.split(places[kept], np.cumsum(np.bincount(items[kept], minlength=len(marked)))[:-1])
-        thinned = [Marked(item.site, part) for item, part in zip(marked, parts, strict=False)]
+        sites = {site: number for number, site in enumerate(dict.fromkeys(item.site for item in marked))}
+        numbers = np.array([sites[item.site] for item in marked], int)[items[kept]]
+        kept, numbers = kept[np.argsort(numbers, kind="stable")], np.sort(numbers)
+        thinned = [Marked(site, places[kept[numbers == number]]) for site, number in sites.items()]
         cells, found = self.field.cells(thinned, "Reading the examples")
         items = items[kept][found]
         # However much ground the labels cover, a cell counts on average as no more than a point.

@@ -11,7 +11,7 @@ USUAL_TRUST, TRUST_WEIGHT = 0.1, 100.0
 """The slope before any label is seen, and its precision: about that which three points give."""
 JUDGES = 128
 """The most shots that tell that slope."""
-VOTE_POWER = 5
+VOTE_POWER, PRECISION_POWER = 5, 3
 FAINTEST = 1e-7
 """Below this mean of its probability to that power, a name finds nothing."""
 FADING = 0.8
@@ -64,7 +64,10 @@ def votes(logits: np.ndarray, said: np.ndarray, shots: np.ndarray) -> np.ndarray
     sure, labelled = softmax(logits) ** VOTE_POWER * (np.ptp(logits, axis=1, keepdims=True) > 0), shots.sum(0)
     pointed = softmax(said) + 1e-6
     precision = (pointed * shots).sum(0) / (shots.sum(1) @ pointed + 1e-30)
-    worth = np.where(labelled > 0, precision, 1) / (1 + FADING * labelled.clip(max=4).mean()) ** 2
+    worth = (
+        np.where(labelled > 0, precision**PRECISION_POWER, 1)
+        / (1 + FADING * labelled.clip(max=4).mean()) ** 2
+    )
     return np.float32(worth * sure / (sure.sum(0) + FAINTEST * len(sure)))
 
 

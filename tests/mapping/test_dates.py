@@ -212,5 +212,5 @@ def test_embeddings_alone(tmp_path, place, clean):
     made = make_map(tmp_path, scene, place())
     assert agreement(made, clean) > 0.9 and len(layer(made, "review"))
     assert agreement(rsgeo.Mapper(scene, classifier=tmp_path / "map.rsgeo").predict(), made) > 0.98
-    with pytest.raises(rsgeo.InputError, match="labels. for every class"):
+    with pytest.raises(rsgeo.InputError, match=r"labels. for every class"):
         rsgeo.Mapper(scene, CLASSES).fit(place()[:4])
