@@ -14,7 +14,7 @@ class GuidedFilter:
     flat: the guide's variance below which ground counts as even, so that classes are smoothed across it.
     """
 
-    radius: int = 2
+    radius: int = 1
     flat: float = 0.03
 
     def classify(
