@@ -4,22 +4,29 @@ import logging
 import os
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from itertools import compress, pairwise, starmap
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import geopandas as gpd
 import numpy as np
+import shapely
 from rasterio.windows import Window
 
+from rsgeo.classifiers.classifier import Posterior
 from rsgeo.classifiers.fitting import Fitter, Solution
+from rsgeo.classifiers.parcels import Verdicts
 from rsgeo.classifiers.saved import SavedClassifier
+from rsgeo.classifiers.stencil import Stencil, on_grid
 from rsgeo.classifiers.suggestions import suggest
 from rsgeo.classifiers.units import Painted, Runtime
 from rsgeo.core.errors import InputError
-from rsgeo.core.legend import Legend, name_key
+from rsgeo.core.grid import Grid
+from rsgeo.core.legend import Legend, has_names, name_key
 from rsgeo.core.windows import moved
 from rsgeo.core.workers import one_blas_thread, open_workers
 from rsgeo.encoders import FeatureCache
@@ -33,6 +40,8 @@ from rsgeo.features.sites import Site
 from rsgeo.labels import Labels, OldMap, read_classes, read_labels
 from rsgeo.options import Options
 from rsgeo.products import check_min_area
+from rsgeo.products.changes import MOST_UPDATED_CLASSES
+from rsgeo.register import Register
 from rsgeo.rerun import earlier_runs
 from rsgeo.scene import Empty, Failure, Scene, open_scenes
 from rsgeo.scene.masks import Masks
@@ -69,11 +78,19 @@ class Job:
             for name, given in (("aoi", options.aoi), ("mask", Masks(options.mask).vectors))
             if given
         }
-        self.old = OldMap(options.update, self._listed, grids=grids) if options.update else None
+        self.old_source = options.update
+        self.old = self._read_old(grids) if options.update else None
         if self.old and (change or settled.level == "chip"):
             raise InputError(
                 "`update` brings one map up to date, pixel by pixel. It takes neither chips nor change."
             )
+        if options.parcels is not None and (change or settled.level == "chip" or self.old):
+            raise InputError(
+                "`parcels` takes neither chips, change nor `update`. "
+                "To check the classes that parcels had before, give those as `labels`."
+            )
+        self.register = None if options.parcels is None else Register(options.parcels, grids)
+        self._verdicts: WeakKeyDictionary[Posterior, Verdicts] = WeakKeyDictionary()
         self._runtime = Runtime(
             settled, load_models(settled), FeatureCache(), open_workers(options.scheduler)
         )
@@ -84,6 +101,20 @@ class Job:
         self.labels: list[Any] = []
         self.read_at = time.time()
         self._solution: Solution | None = None
+
+    def _read_old(self, grids: Sequence[Grid]) -> OldMap:
+        """`label_field` may name the field of the old map's polygons, of the labels, or of both."""
+        read = partial(OldMap, self.old_source, self._listed, grids=grids)
+        if self.options.label_field:
+            with suppress(InputError):
+                return read(field=self.options.label_field)
+        return read()
+
+    def move_old(self, source: str) -> None:
+        """Read the map to update from a copy from now on."""
+        self.old_source, self._solution = source, None
+        self.old = self._read_old([site.grid for site in self._sites])
+        self._use(False)
 
     def _use(self, maps_where: bool) -> None:
         """Map each site or, for where the ground changed, one site of all the dates and their alteration."""
@@ -138,14 +169,20 @@ class Job:
         named = paths_among([self.classes, self.options.classifier, *self.options.aoi])
         files += [Path(path.partition("|")[0]).expanduser() for path in named]
         files += self.old.files if self.old else ()
+        files += self.register.files if self.register else ()
         return files + list(self._solution.labels.files if self._solution else ())
 
     def fit(self, labels: list[Any], classes: Any = None) -> Solution:
         legend, read_at = self._listed if classes is None else read_classes(classes), time.time()
         saved = self.old.legend if self.old else self._saved.legend if self._saved else None
+        if self.old and any(
+            "update" in settings.get("run", {}).get("options", {}) or not has_names(self.old.legend)
+            for _, settings, _ in earlier_runs(labels)
+        ):
+            saved = None  # the labels' map has the legend that names the old map's classes
         if not (labels or legend or saved or self.change):
             raise InputError("Name the classes with --classes, or give --labels or a --classifier.")
-        if self.options.label_field and not labels:
+        if self.options.label_field and not (labels or self.old):
             raise InputError("--label-field names a field of --labels, which is missing.")
         grids = [site.grid for site in self.fitter.sites]
         listed = legend if labels or legend or saved else WHERE_CHANGED
@@ -160,6 +197,11 @@ class Job:
         elif labels and len(grids) > 1 and len(set(grids)) == 1:
             table = with_dates(table, self.scenes, self.steps)
         if self.old:
+            if len(table.legend) > MOST_UPDATED_CLASSES:
+                raise InputError(
+                    f"`update` takes at most {MOST_UPDATED_CLASSES} classes, not {len(table.legend):,}. "
+                    f"Check that {self.old.origin} is a map of classes, or merge some."
+                )
             self.old.match(table.legend)
         solved = _solved_classes(table, labels, legend or saved)
         with one_blas_thread():
@@ -172,6 +214,22 @@ class Job:
             self.classes, self._listed = classes, legend
         return self._solution
 
+    @property
+    def checks_parcels(self) -> bool:
+        """Whether the register is among the labels, or was among those of the labels' map."""
+        return self.register is not None and (
+            self.register.is_among(self.labels)
+            or any(settings.get("checks_parcels") for _, settings, _ in earlier_runs(self.labels))
+        )
+
+    def verdicts(self, solution: Solution, site: int) -> Verdicts:
+        """The classes of a site's parcels."""
+        assert self.register
+        if (posterior := solution.sites[site].posterior) not in self._verdicts:
+            with one_blas_thread():
+                self._verdicts[posterior] = self.register.solve(solution, site, self.checks_parcels)
+        return self._verdicts[posterior]
+
     def paint(
         self,
         extent: Extent,
@@ -183,9 +241,14 @@ class Job:
         """The parts of a window of a map, whose `classes` are places in the legend + 1, or 0 for none."""
         solution, top, left = solution or self.solution, extent.window.row_off, extent.window.col_off
         values = (solution.solved + 1).astype(np.uint16)
+        stencil = self.verdicts(solution, extent.site).stencil if self.register else None
+        if self.old:
+            stencil = _corrections(solution, extent.site)
         for part in solution.sites[extent.site].posterior.paint(
             moved(window, top, left), step, probabilities
         ):
+            if stencil:
+                part = stencil.over(part, step)
             if self.maps_where and self._unguided:
                 part = _unchanged(part, self.alteration.ratio(part.window, step) < QUIET)
             classes = values.take(part.classes)
@@ -213,6 +276,16 @@ class Job:
             return None
         overrides = solution.labels.overrides
         return overrides[solution.applies[overrides.index, extent.site]]
+
+
+def _corrections(solution: Solution, site: int) -> Stencil:
+    """The labels that are polygons, newer and smaller on top. In an update they overrule the old map."""
+    labels, grid = solution.labels, solution.sites[site].posterior.units.site.grid
+    shapes = on_grid(labels.table.geometry, grid)
+    areas = shapely.area(shapes)
+    rows = np.lexsort([labels.indices, -areas, labels.table["revision"]])
+    rows = rows[(solution.used & solution.applies[:, site] & (areas > 0))[rows]]
+    return Stencil(shapes[rows], (labels.indices[rows, None] == solution.solved).astype(np.float32))
 
 
 def _unchanged(part: Painted, where: np.ndarray) -> Painted:

@@ -1,9 +1,13 @@
 """From a job's solution to the files of its maps."""
 
+import filecmp
 import logging
 import os
+import shutil
+import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +18,14 @@ from rsgeo.classifiers.saved import SavedClassifier
 from rsgeo.classifiers.suggestions import report_doubts
 from rsgeo.core.errors import InputError
 from rsgeo.core.legend import Legend
-from rsgeo.core.staging import check_targets, staged
+from rsgeo.core.staging import check_targets, same_file, staged
+from rsgeo.core.windows import moved
 from rsgeo.features.extents import Extent
 from rsgeo.job import Job, paths_among
 from rsgeo.labels import review_layer, shots_layer
 from rsgeo.products import MapPaths, MapWriter, check_outputs
 from rsgeo.products.areas import group_areas, read_areas
+from rsgeo.products.changes import UpdateWriter
 from rsgeo.products.results import MapResult, SceneMap, ShotCounts
 from rsgeo.products.tables import is_totals, write_totals
 from rsgeo.rerun import record_run
@@ -32,6 +38,7 @@ TOTALS = "totals.csv"
 
 def write_maps(job: Job, output: str | Path | None, overwrite: bool) -> MapResult:
     """Write each map. Of several, those that are current are skipped, and their areas are summed."""
+    _keep_old_map(job, output, overwrite)
     planned = [pair for pair in _plan(job, output) if pair[0].site in job.solution.sites]
     totals = _checked_totals(job, output, [paths for _, paths in planned], overwrite)
     fingerprints = [*map(Fingerprints(job).of, (extent for extent, _ in planned))] if totals else [None]
@@ -63,15 +70,48 @@ def _write_map(
     with open_writer(job, extent, paths, overwrite, fingerprint=fingerprint) as writer:
         for part in job.paint(extent, extent.grid.window, probabilities=job.options.probabilities):
             writer.write(*part)
-        return finish_map(job, extent, writer, min_area=job.options.min_area, overrides=job.overrides(extent))
+        overrides, layers = job.overrides(extent), {}
+        if job.register:
+            verdicts = job.verdicts(job.solution, extent.site)
+            layers["parcels"] = job.register.layer(
+                verdicts, job.solution, extent, overrides, job.options.min_confidence, whole=not job.several
+            )
+        return finish_map(
+            job, extent, writer, min_area=job.options.min_area, overrides=overrides, layers=layers
+        )
 
 
 def checked_paths(job: Job, output: str | Path | None, overwrite: bool, labels: Sequence[Any] = ()) -> None:
     """Raise before the fit if the maps could not be written. Those that may be current are checked later."""
+    _keep_old_map(job, output, overwrite)
     targets = [paths for _, paths in _plan(job, output)]
     several = _checked_totals(job, output, targets, overwrite)
     for paths in targets:
         check_free(job, [paths], overwrite or bool(several and stored_fingerprint(paths)), labels)
+
+
+def _keep_old_map(job: Job, output: str | Path | None, overwrite: bool) -> None:
+    """Copy a map that its update is to replace, so that a rerun finds the same changes.
+
+    The copy is named by the map's time, so a run that fails and is repeated makes only one.
+    """
+    targets = [path for _, paths in _plan(job, output) for path in paths.all] if job.old else []
+    if not job.old or not any(same_file(target, job.old.files[0]) for target in targets):
+        return
+    check_targets(targets, overwrite=overwrite, inputs=[f for f in job.files if f not in job.old.files])
+    old = job.old.files[0]
+    stem = f"{old.stem}.{time.strftime('%Y%m%d-%H%M%S', time.localtime(old.stat().st_mtime))}"
+    beside = [
+        file
+        for file in old.parent.iterdir()
+        if old.stem == file.stem or file.name.startswith((f"{old.name}.", f"{old.name}-wal"))
+    ]
+    for file in filter(Path.is_file, {*job.old.files, *beside}):
+        copy = file.with_name(stem + file.name.removeprefix(old.stem))
+        with staged([copy], overwrite=copy.is_file() and filecmp.cmp(file, copy)) as (draft,):
+            shutil.copy2(file, draft)
+    log.info("The map to update is kept as %s.", stem + old.suffix)
+    job.move_old(str(old.with_stem(stem)) + "".join(str(job.old_source).partition("|")[1:]))
 
 
 def _plan(job: Job, output: str | Path | None) -> list[tuple[Extent, MapPaths]]:
@@ -154,7 +194,7 @@ def open_writer(
     solution, runtime = job.solution, job.fitter.runtime
     fitted, models = solution.sites[extent.site], runtime.models
     settings = {
-        "run": record_run(job.inputs, job.classes, job.labels, job.options),
+        "run": record_run(job.inputs, job.classes, job.labels, replace(job.options, update=job.old_source)),
         "scene": extent.part.locations,
         "dates": [scene.date.isoformat() for scene in job.fitter.sites[extent.site].scenes if scene.date],
         **fitted.classifier.units.site.scenes[0].settings,
@@ -169,9 +209,14 @@ def open_writer(
         "seed": runtime.options.seed,
         "solved": [entry.name for entry in solution.legend],
         **fitted.classifier.units.space.settings,
+        **({"checks_parcels": True} if job.checks_parcels else {}),
         **more,
     }
-    return MapWriter(
+    kind: Any = MapWriter
+    if old := job.old:
+        grid, top, left = fitted.posterior.units.site.grid, extent.window.row_off, extent.window.col_off
+        kind = partial(UpdateWriter, before=lambda window: old.read(grid, moved(window, top, left)))
+    return kind(
         replace(paths, chosen_at=job.read_at),
         extent.grid,
         legend or solution.labels.legend,
