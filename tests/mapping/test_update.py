@@ -15,7 +15,7 @@ from tests.scene.rasters import UTM
 
 pytestmark = pytest.mark.slow
 
-FLOODED = np.s_[0:14, 82:96]
+FLOODED = np.s_[38:50, 86:96]
 """Water that the old map has as urban."""
 
 
