@@ -19,6 +19,7 @@ from rasterio.windows import Window
 
 from rsgeo.classifiers.classifier import Posterior
 from rsgeo.classifiers.fitting import Fitter, Solution
+from rsgeo.classifiers.matching import matched
 from rsgeo.classifiers.parcels import Verdicts
 from rsgeo.classifiers.saved import SavedClassifier
 from rsgeo.classifiers.stencil import Stencil, on_grid
@@ -125,7 +126,7 @@ class Job:
             layers: Any = (*sites[0].layers, self.alteration)
             sites = [Site(sites[0].grid, dict(enumerate(self.scenes)), layers)]
         if self._saved:
-            sites = [self._saved.accept(site, chosen_rgb=options.rgb is not None) for site in sites]
+            sites = [matched(self._saved, site, chosen_rgb=options.rgb is not None) for site in sites]
         self.extents = find_extents(sites, self.shapes.get("aoi"), self._failures)
         for extent in self.extents:
             check_min_area(extent.grid, options.min_area)
@@ -205,7 +206,9 @@ class Job:
             self.old.match(table.legend)
         solved = _solved_classes(table, labels, legend or saved)
         with one_blas_thread():
-            self._solution = self.fitter.fit(table, solved, {extent.site for extent in self.extents})
+            self._solution = self.fitter.fit(
+                table, solved, {extent.site for extent in self.extents}, paths_among(labels)
+            )
         for row in np.flatnonzero(~table.holds.all(1)).tolist() if table.holds is not None else ():
             others = ", ".join(scene.name for scene in compress(self.scenes, ~table.holds[row]))
             self._solution.notes[row] = f"fits another date, so not used on {others}"

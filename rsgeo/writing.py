@@ -240,7 +240,7 @@ def finish_map(job: Job, extent: Extent, writer: MapWriter, **edits: Any) -> Sce
         smooth=job.options.smooth,
         shapes=job.shapes,
         describe=attributes.describe if attributes else None,
-        classifier=SavedClassifier.of(posterior, job.fitter.runtime).to_bytes(),
+        classifier=SavedClassifier.of(posterior, job.fitter.runtime, fitted.lessons).to_bytes(),
         **edits,
     )
     return SceneMap(extent.part.source, writer.paths, areas, group_areas(writer.legend, areas))

@@ -12,10 +12,11 @@ from rsgeo.classifiers import examples as labelled
 from rsgeo.classifiers.chips import ChipUnits
 from rsgeo.classifiers.classifier import Classifier, Posterior
 from rsgeo.classifiers.examples import Examples, Placed
+from rsgeo.classifiers.lessons import Lesson, Lessons
 from rsgeo.classifiers.pixels import Pixels
 from rsgeo.classifiers.saved import SavedClassifier
 from rsgeo.classifiers.suggestions import Picks, pick_shots
-from rsgeo.classifiers.units import Old, Runtime, Units
+from rsgeo.classifiers.units import Clicks, Old, Runtime, Units
 from rsgeo.core.errors import InputError
 from rsgeo.core.legend import Legend, is_search
 from rsgeo.features.brightness import Brightness
@@ -24,7 +25,7 @@ from rsgeo.labels import Labels, OldMap, Unused, read_labels
 from rsgeo.labels.entries import quoted
 from rsgeo.options import MOST_PICKS
 from rsgeo.scene import Failure
-from rsgeo.solvers.adaptation import adapt, are_alike
+from rsgeo.solvers.adaptation import adapt, needs_adapting
 from rsgeo.solvers.support import Support
 
 log = logging.getLogger(__name__)
@@ -39,11 +40,12 @@ OUTDATED = 0.05
 
 @dataclass(frozen=True)
 class Fitted:
-    """A site's classifier, what the labels taught it, and the shots that the model picked."""
+    """A site's classifier, what it was taught, the shots that the model picked, and each shot's run."""
 
     classifier: Classifier
     posterior: Posterior
     picks: Picks
+    lessons: Lessons
 
 
 @dataclass
@@ -62,6 +64,13 @@ class Solution:
     def legend(self) -> Legend:
         """The classifiers' classes."""
         return tuple(self.labels.legend[place] for place in self.solved)
+
+    @property
+    def classes(self) -> np.ndarray:
+        """The classifiers' class for each place in the labels' legend, or -1."""
+        classes = np.full(len(self.labels.legend), -1)
+        classes[self.solved] = np.arange(len(self.solved))
+        return classes
 
 
 class _Pool(NamedTuple):
@@ -101,8 +110,8 @@ class Fitter:
             self._failed.add(number)
             self.failures.append(Failure(self.sites[number].scenes[0].source, str(error)))
 
-    def fit(self, labels: Labels, solved: np.ndarray, mapped: set[int]) -> Solution:
-        """Fit the sites that are `mapped`, and any others that have labels to lend."""
+    def fit(self, labels: Labels, solved: np.ndarray, mapped: set[int], paths: Sequence[str]) -> Solution:
+        """Fit the sites that are `mapped`, and others with labels to lend. `paths` are the labels' files."""
         limit = self.runtime.options.shots
         placed = labelled.place(labels, self.sites, limit)
         solution = Solution(labels, solved, placed.applies, placed.notes, np.zeros(len(labels.indices), bool))
@@ -130,9 +139,8 @@ class Fitter:
                 pool, bands = None, classifiers[number].units.space.settings["bands"]
                 if borrowing[number] and (teachers := [n for n in lenders if n in own]):
                     pool = pools[bands] = pools.get(bands) or self._pool(teachers, bands, own, placed)
-                solution.sites[number] = self._fit_site(
-                    classifiers[number], own[number], pool, placed, solution
-                )
+                used = self._examples_used(classifiers[number].units, own[number], pool, placed, solution)
+                solution.sites[number] = self._fit_site(classifiers[number], *used, solution, paths)
         if not mapped & solution.sites.keys():
             raise InputError("\n".join(failure.error for failure in self.failures))
         self._report(solution)
@@ -148,7 +156,7 @@ class Fitter:
             bands = "rgb"
         if pictured and bands != "rgb":
             raise InputError(
-                "Example pictures show only red, green and blue, so they cannot add to a --classifier of an "
+                "Example pictures show only red, green and blue, so they cannot add to a `classifier` of an "
                 "image's bands. Mark the examples on the image."
             )
         return self._made(number, bands, teachers[0] if teachers else number)
@@ -190,18 +198,17 @@ class Fitter:
             units = self._made(teacher, bands, teachers[0]).units
             examples = self._examples(teacher, units, placed).of_rows(own[teacher].rows)
             shots = Support.of_points(examples.cells.features, examples.rows)
-            features = _carried(shots, units.sample.features, lead)[0].features
+            features = _carried(shots, units.sample.features, lead).features
             examples = examples._replace(cells=examples.cells._replace(features=features))
             parts.append(examples.of_rows(examples.rows[~seen[examples.rows]]))
             seen[examples.rows] = True
         return _Pool(Examples.joined(parts), lead.sample.features)
 
-    def _fit_site(
-        self, classifier: Classifier, own: Examples, pool: _Pool | None, placed: Placed, solution: Solution
-    ) -> Fitted:
-        labels, legend, notes, units = solution.labels, solution.legend, solution.notes, classifier.units
-        classes = np.full(len(labels.legend), -1)
-        classes[solution.solved] = np.arange(len(legend))
+    def _examples_used(
+        self, units: Units, own: Examples, pool: _Pool | None, placed: Placed, solution: Solution
+    ) -> tuple[Support, Clicks]:
+        """A site's own examples, those that it borrows and the pictures, within the limit on shots."""
+        labels, notes, classes = solution.labels, solution.notes, solution.classes
 
         def taken(examples: Examples) -> Examples:
             for row in np.unique(examples.rows).tolist():
@@ -210,26 +217,38 @@ class Fitter:
             solution.used[examples.rows] = True
             return examples
 
-        borrowed, home = list[Support](), None
+        borrowed = []
         if pool:
             others = taken(pool.examples.of_rows(np.setdiff1d(pool.examples.rows, own.rows)))
-            borrowed.append(_carried(others.support(labels, classes), pool.home, units)[0])
-        if self._saved:
-            shots, queries = _carried(self._saved.support_for(legend), self._saved.home, units)
-            borrowed.append(shots)
-            home = self._saved.home_for(legend, queries) if not (pool or self._old or len(own.rows)) else None
-        old = Old(self._old, classes) if self._old else None
-        if old:
-            borrowed.append(self._taught_by(old, units))
+            borrowed.append(_carried(others.support(labels, classes), pool.home, units))
+        if self._old:
+            borrowed.append(self._taught_by(Old(self._old, classes), units))
         if placed.pictures.rows:
             borrowed.append(taken(Examples.read(units, placed.pictures)).support(labels, classes))
         own = taken(own)
         notes |= labelled.mislabels(own, labels)
-        support, clicks = (
-            Support.joined([own.support(labels, classes), *borrowed]),
-            own.clicks(labels, classes),
-        )
-        lacking = np.setdiff1d(np.arange(1 if is_search(legend) else len(legend)), support.labels)
+        return Support.joined([own.support(labels, classes), *borrowed]), own.clicks(labels, classes)
+
+    def _fit_site(
+        self,
+        classifier: Classifier,
+        support: Support,
+        clicks: Clicks,
+        solution: Solution,
+        paths: Sequence[str],
+    ) -> Fitted:
+        labels, legend, units, saved = solution.labels, solution.legend, classifier.units, self._saved
+        old = Old(self._old, solution.classes) if self._old else None
+        lesson, lessons, home = Lesson.of(units.site, paths), Lessons([], np.empty(0, int)), None
+        replaced = saved.lessons.replaced(lesson, saved.origin) if saved else []
+        if saved:
+            shots, lessons = saved.shots_for(legend, replaced)
+            carried = _carried(shots, saved.home.queries, units)
+            # A scene may hold few of the classes, unless adaptation, its labels or an old map show more.
+            varied = carried is not shots or old or not _lacking(legend, support).size
+            support = Support.joined([carried, support])
+            home = None if varied else saved.home_for(legend, not _lacking(legend, support).size)
+        lacking = _lacking(legend, support)
         if units.site.scenes[0].kind == "embedding" and lacking.size:
             raise InputError("Class names say nothing of embeddings. Give `labels` for every class.")
         posterior = classifier.fit(legend, support, clicks, home, old)
@@ -244,7 +263,8 @@ class Fitter:
                 "These classes have no examples and rely on their names: %s.",
                 quoted([legend[k].name for k in lacking], 20),
             )
-        return Fitted(classifier, posterior, picks)
+        lessons = lessons.followed_by(lesson, replaced, len(posterior.support))
+        return Fitted(classifier, posterior, picks, lessons)
 
     def _taught_by(self, old: Old, units: Units) -> Support:
         """A sample of the map to update, as weak labels."""
@@ -278,7 +298,7 @@ class Fitter:
         if Unused.ON_NODATA in notes.values() and not solution.used.any() and not self._saved:
             raise InputError(
                 f"Every label of {solution.labels.origin} on the image lies on nodata, on cloud or under "
-                "--mask. Check those."
+                "`mask`. Check those."
             )
         for row in np.flatnonzero(solution.used).tolist():
             if notes[row] == Unused.OVER_LIMIT:
@@ -290,13 +310,18 @@ class Fitter:
             log.warning("%s like another class. See the note field of the shots layer.", some)
 
 
-def _carried(shots: Support, home: np.ndarray, to: Units) -> tuple[Support, np.ndarray]:
-    """Shots, and the queries of their own scene, as they would look on another."""
+def _lacking(legend: Legend, support: Support) -> np.ndarray:
+    """The classes that rely on their names. The `other` of a search needs no shot."""
+    return np.setdiff1d(np.arange(1 if is_search(legend) else len(legend)), support.labels)
+
+
+def _carried(shots: Support, home: np.ndarray, to: Units) -> Support:
+    """Shots from among the cells `home`, adapted to another scene. If it needs none, the very same object."""
     if not isinstance(to, Pixels) or not len(shots):
-        return shots, home
-    weights = to.describer.usual_weights
+        return shots
+    weights, moving = to.describer.usual_weights, to.describer.spectral_columns
     source, target = home * weights, to.sample.features * weights
-    if are_alike(source, target):
-        return shots, home
-    features, source = adapt(shots.features * weights, source, target, to.describer.spectral_columns)
-    return replace(shots, features=features / weights, weights=BORROWED * shots.weights), source / weights
+    if not needs_adapting(source, target, moving):
+        return shots
+    features = adapt(shots.features * weights, source, target, moving) / weights
+    return replace(shots, features=features, weights=BORROWED * shots.weights)

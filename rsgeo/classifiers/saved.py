@@ -1,8 +1,8 @@
 """`OUT.rsgeo`: what a map's labels taught, for mapping other images without the first."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import xxhash
 from safetensors import SafetensorError, safe_open
 
 from rsgeo.classifiers.classifier import Home, Posterior
+from rsgeo.classifiers.lessons import Lesson, Lessons
 from rsgeo.classifiers.units import Runtime, Space
 from rsgeo.core.errors import InputError
 from rsgeo.core.legend import Legend, is_search, name_key
@@ -19,37 +20,35 @@ from rsgeo.core.tags import map_tags, tagged_legend
 from rsgeo.encoders import Encoder
 from rsgeo.encoders.registry import MODELS
 from rsgeo.features.brightness import Brightness
-from rsgeo.features.sites import Site
 from rsgeo.options import CHIP_SIZES, Options
+from rsgeo.scene import Layer, Scene
 from rsgeo.solvers.kernel_tim import QUERIES
 from rsgeo.solvers.support import Support
 
 FORMAT = 2
 MOST_VALUES = 4_000_000
 """Of the shots' features. Beyond it, each class keeps its share."""
-RESOLUTION_RATIO = 2.5
-"""How many times finer or coarser an image may be than the one that taught."""
 _CHECKSUM = "RSGEO_CHECKSUM"
 
 
 @dataclass(frozen=True, eq=False)
 class SavedClassifier:
-    """The `support`, the `space` of its features, and `home`: the queries of its own scene.
+    """The `support`, the `space` of its features, and its `home`: the queries of the scene that taught it.
 
-    `name_logits` are those of `home`, which format 1 lacks. `about` describes the images and models. `brightness` is that of each date.
+    `about` describes the images and models, and `brightness` each date. Chips have an empty `home`.
     """
 
     legend: Legend
     about: dict[str, Any]
     space: Space
     support: Support
-    home: np.ndarray
-    name_logits: np.ndarray
+    lessons: Lessons
+    home: Home
     brightness: list[Brightness]
     origin: str = ""
 
     @classmethod
-    def of(cls, posterior: Posterior, runtime: Runtime) -> SavedClassifier:
+    def of(cls, posterior: Posterior, runtime: Runtime, lessons: Lessons) -> SavedClassifier:
         units, legend, support, models = posterior.units, posterior.legend, posterior.support, runtime.models
         site = units.site
         about = {
@@ -60,40 +59,37 @@ class SavedClassifier:
             "weights": _fingerprints(runtime),
             "rgb": runtime.options.rgb,
             "resolution": site.grid.resolution,
-            "dates": [
-                {"bands": scene.band_names, "rgb": scene.settings["rgb"], "stretch": scene.stretch}
-                for scene in site.scenes
-            ],
-            "layers": [{"name": layer.name, "bands": layer.count} for layer in site.layers],
+            "dates": [*map(_about_date, site.scenes)],
+            "layers": [*map(_about_layer, site.layers)],
         }
-        totals = support.totals(len(legend))
-        support = support[support.draw(MOST_VALUES // support.features.shape[1] // len(legend) + 1)]
-        shrunk = totals / np.maximum(support.totals(len(legend)), 1e-9)
-        support = replace(support, weights=support.weights * shrunk[support.labels])
-        if runtime.options.level == "pixel":
-            home, logits = posterior.problem.queries[:QUERIES], posterior.problem.name_logits[:QUERIES]
-        else:
-            home, logits = units.sample.features[:0], posterior.problem.name_logits[:0]
-        return cls(legend, about, units.space, support, home, logits, [*map(Brightness.of, site.scenes)])
+        kept = support.draw(MOST_VALUES // support.features.shape[1] // len(legend) + 1)
+        shots, lessons = support[kept], lessons._replace(of=lessons.of[kept])
+        shrunk = support.totals(len(legend)) / np.maximum(shots.totals(len(legend)), 1e-9)
+        shots = replace(shots, weights=shots.weights * shrunk[shots.labels])
+        problem, count = posterior.problem, QUERIES * (runtime.options.level == "pixel")
+        home = Home(problem.queries[:count] if count else shots.features[:0], problem.name_logits[:count])
+        return cls(legend, about, units.space, shots, lessons, home, [*map(Brightness.of, site.scenes)])
 
     def to_bytes(self) -> bytes:
         arrays = {f"space.{name}": values for name, values in self.space.arrays.items()}
-        arrays |= {f"spectra.{date}": one.spectra for date, one in enumerate(self.brightness)}
-        arrays |= {"shots": self.support.features.astype(np.float16), "home": self.home.astype(np.float16)}
-        arrays |= {name: getattr(self.support, name).astype(np.int32) for name in ("labels", "owners")}
-        arrays |= {"weights": self.support.weights, "keys": self.support.keys, "names": self.name_logits}
+        arrays |= {f"spectra.{n}": one.spectra for n, one in enumerate(self.brightness)}
+        arrays |= {name: getattr(self.support, name) for name in ("labels", "weights", "owners", "keys")}
+        arrays |= {"shots": self.support.features.astype(np.float16), "lessons": self.lessons.of}
+        arrays |= {"home": self.home.queries.astype(np.float16), "names": self.home.name_logits}
         arrays = {name: np.ascontiguousarray(values) for name, values in arrays.items()}
         metadata = {
             "RSGEO_CLASSIFIER_FORMAT": str(FORMAT),
             "RSGEO_LEGEND": map_tags(self.legend, {})["RSGEO_LEGEND"],
-            "RSGEO_ABOUT": json.dumps(self.about | {"space": self.space.settings}),
+            "RSGEO_ABOUT": json.dumps(
+                self.about | {"space": self.space.settings, "lessons": self.lessons.runs}, default=str
+            ),
         }
         return safetensors.numpy.save(arrays, metadata | {_CHECKSUM: _checksum(arrays, metadata)})
 
     @classmethod
     def open(cls, path: str | Path) -> SavedClassifier:
         if not Path(path).expanduser().is_file():
-            raise InputError(f"There is no file {path}. Give --classifier the .rsgeo file beside a map.")
+            raise InputError(f"There is no file {path}. Give `classifier` the .rsgeo file beside a map.")
         try:
             with safe_open(Path(path).expanduser(), "numpy") as file:
                 metadata, names = file.metadata(), file.keys()
@@ -107,7 +103,7 @@ class SavedClassifier:
             return cls._from_stored(arrays, metadata, str(path))
         except (SafetensorError, OSError, LookupError, TypeError, ValueError, AttributeError) as error:
             raise InputError(
-                f"{path} is not a whole classifier. Give --classifier the .rsgeo file beside a map."
+                f"{path} is not a whole classifier. Give `classifier` the .rsgeo file beside a map."
             ) from error
 
     @classmethod
@@ -116,54 +112,57 @@ class SavedClassifier:
     ) -> SavedClassifier:
         about, legend = json.loads(metadata["RSGEO_ABOUT"]), tagged_legend(metadata)
         own = {name.removeprefix("space."): one for name, one in arrays.items() if name.startswith("space.")}
-        space, (shots, home) = (
-            Space(about.pop("space"), own),
-            (arrays[n].astype(np.float32) for n in ("shots", "home")),
-        )
-        owners = arrays["owners"].astype(int)
-        if "weights" not in arrays:  # format 1, in which a polygon of n cells counted as n to the 0.2
+        space, owners = Space(about.pop("space"), own), arrays["owners"].astype(int)
+        shots, queries = (arrays[name].astype(np.float32) for name in ("shots", "home"))
+        if metadata["RSGEO_CLASSIFIER_FORMAT"] == "1":
             _, owner, sizes = np.unique(owners, return_inverse=True, return_counts=True)
-            arrays |= {"weights": sizes[owner] ** -0.8, "keys": np.arange(len(owners)), "names": home[:0]}
+            arrays["weights"] = sizes[owner] ** -0.8  # a polygon of n cells counted as n to the 0.2
+            arrays |= {"keys": np.arange(len(owners)), "lessons": np.zeros_like(owners), "names": queries[:0]}
+            about["lessons"] = [("", [])]
         support = Support(shots, arrays["labels"].astype(int), arrays["weights"], owners, arrays["keys"])
-        # The checksum is no signature, so what sets the size of the work is bounded too.
-        name, sizes = (
-            ("token_size", range(4, 65, 4))
-            if about["detail"] == "pixel"
-            else ("chip_size", range(CHIP_SIZES[0], CHIP_SIZES[1] + 1))
-        )
-        sound = (
-            space.settings[name] in sizes
-            and support.labels.shape
-            == support.owners.shape
-            == support.weights.shape
-            == support.keys.shape
-            == shots.shape[:1]
-            and (support.weights > 0).all()
-            and len(arrays["names"]) in (0, len(home))
-            and shots.shape[1] == home.shape[1]
-            and np.isin(support.labels, np.arange(len(legend))).all()
-            and all(np.isfinite(values).all() for values in arrays.values())
-        )
-        if not sound:
+        for one in about["dates"]:
+            one["date"] = date.fromisoformat(one["date"]) if one.get("date") else None
+        runs = [Lesson(str(scene), [*map(str, files)]) for scene, files in about.pop("lessons")]
+        brightness = [
+            Brightness(one["stretch"], arrays[f"spectra.{n}"]) for n, one in enumerate(about["dates"])
+        ]
+        lessons, home = Lessons(runs, arrays["lessons"].astype(int)), Home(queries, arrays["names"])
+        saved = cls(legend, about, space, support, lessons, home, brightness, origin)
+        if not (saved._is_sound() and all(np.isfinite(values).all() for values in arrays.values())):
             raise ValueError("Its parts do not fit together.")
-        dates = enumerate(about["dates"])
-        brightness = [Brightness(date["stretch"], arrays[f"spectra.{number}"]) for number, date in dates]
-        return cls(legend, about, space, support, home, arrays["names"], brightness, origin)
+        return saved
+
+    def _is_sound(self) -> bool:
+        """The checksum is no signature, so what sets the size of the work is bounded too."""
+        support, (queries, names), settings = self.support, self.home, self.space.settings
+        columns = support.labels, support.owners, support.weights, support.keys, self.lessons.of
+        return bool(
+            (
+                settings["token_size"] in range(4, 65, 4)
+                if self.about["detail"] == "pixel"
+                else settings["chip_size"] in range(CHIP_SIZES[0], CHIP_SIZES[1] + 1)
+            )
+            and {column.shape for column in columns} == {support.features.shape[:1]}
+            and (support.weights > 0).all()
+            and len(names) in (0, len(queries))
+            and support.features.shape[1] == queries.shape[1]
+            and np.isin(support.labels, range(len(self.legend))).all()
+            and np.isin(self.lessons.of, range(len(self.lessons.runs))).all()
+        )
 
     def settle(self, options: Options) -> Options:
         """The options, with the detail, colours and models that this was taught with."""
         about, size = self.about, self.space.settings.get("chip_size")
         if options.detail not in (None, about["detail"]) or options.chip_size not in (None, size):
             taught = f"chips of {size} pixels" if size else "pixels"
-            raise InputError(f"{self.origin} classifies {taught}. Leave --detail and --chip-size out.")
+            raise InputError(f"{self.origin} classifies {taught}. Leave `detail` and `chip_size` out.")
         models = {}
         for name in ("model", "second_model"):
             models[name] = getattr(options, name) or about[name]
             # A file from elsewhere must not choose what is downloaded or opened.
             if not getattr(options, name) and about[name] not in (*MODELS, "none"):
-                flag = "--" + name.replace("_", "-")
                 raise InputError(
-                    f"{self.origin} was taught with the model {about[name]}. Give that as {flag}."
+                    f"{self.origin} was taught with the model {about[name]}. Give that as `{name}`."
                 )
         method = about["method"] if size else options.method
         rgb = options.rgb or (None if self.space.settings["bands"] == "rgb" else about["rgb"])
@@ -173,56 +172,37 @@ class SavedClassifier:
         if _fingerprints(runtime) != self.about["weights"]:
             raise InputError(
                 f"{self.origin} was taught with other models: {self.about['model']} and "
-                f"{self.about['second_model']}. Leave --model and --second-model out, or give those."
+                f"{self.about['second_model']}. Leave `model` and `second_model` out, or give those."
             )
 
-    def accept(self, site: Site, chosen_rgb: bool) -> Site:
-        """The site with the stretch that makes it most like home. One of another kind is refused."""
-        about, source = self.about, site.scenes[0].source
-        if len(site.scenes) != len(about["dates"]):
-            raise InputError(
-                f"{self.origin} was taught on {len(about['dates'])} date(s), not {len(site.scenes)}. "
-                "Give as many, in the same seasons, and join several with --stack."
-            )
-        if [layer.count for layer in site.layers] != [layer["bands"] for layer in about["layers"]]:
-            layers = ", ".join(f"{layer['name']} ({layer['bands']} bands)" for layer in about["layers"])
-            raise InputError(
-                f"{self.origin} was taught with {layers or 'no layer'}. Give the like as --layer."
-            )
-        then, now = about["resolution"], site.grid.resolution
-        if then and now and not 1 / RESOLUTION_RATIO <= now / then <= RESOLUTION_RATIO:
-            raise InputError(
-                f"{self.origin} was taught on pixels of {then:.3g} m, and {source} has {now:.3g} m. "
-                "Resample the image, or label it afresh."
-            )
-        dates = {}
-        for number, (scene, taught) in enumerate(zip(site.scenes, about["dates"], strict=True)):
-            if list(scene.band_names) == taught["bands"]:
-                if not chosen_rgb and scene.settings["rgb"] != taught["rgb"]:
-                    raise InputError(
-                        f"{self.origin} was taught with the bands {','.join(map(str, taught['rgb']))} as "
-                        f"red, green and blue, and {scene.source} seems to have others. Give them as --rgb."
-                    )
-                scene = self.brightness[number].matched(scene)
-            elif self.space.settings["bands"] != "rgb":
-                raise InputError(
-                    f"{self.origin} was taught on the bands {_some(taught['bands'])}, and {scene.source} has "
-                    f"{_some(scene.band_names)}. Give an image with the same bands, or label this one afresh."
-                )
-            dates[number] = scene
-        return Site(site.grid, {**dates}, site.layers)
+    def shots_for(self, legend: Legend, replaced: list[int]) -> tuple[Support, Lessons]:
+        """The shots of the classes in `legend`, by their places in it, less those of some runs.
 
-    def support_for(self, legend: Legend) -> Support:
-        """The shots of the classes that `legend` lists, under their places in it. `other` takes the rest."""
+        In a search, `other` takes the remaining classes.
+        """
         places = {name_key(entry.name): place for place, entry in enumerate(legend)}
         rest = 1 if is_search(legend) else -1
         labels = np.array([places.get(name_key(one.name), rest) for one in self.legend])[self.support.labels]
-        return replace(self.support, labels=labels)[labels >= 0]
+        kept = (labels >= 0) & ~np.isin(self.lessons.of, replaced)
+        return replace(self.support, labels=labels)[kept], self.lessons._replace(of=self.lessons.of[kept])
 
-    def home_for(self, legend: Legend, queries: np.ndarray) -> Home | None:
-        """With `queries` in place of `home`. None unless its names were read for these very classes."""
+    def home_for(self, legend: Legend, all_taught: bool) -> Home | None:
+        """Its names were read for its own legend. Another does without, if its classes are `all_taught`."""
         same = [name_key(one.name) for one in legend] == [name_key(one.name) for one in self.legend]
-        return Home(queries, self.name_logits) if same and len(self.name_logits) else None
+        queries, logits = self.home
+        if same and len(logits):
+            return self.home
+        silent = Home(queries, np.zeros((len(queries), len(legend)), np.float32))
+        return silent if len(queries) and all_taught and not is_search(legend) else None
+
+
+def _about_date(scene: Scene) -> dict[str, Any]:
+    return scene.layout | {"date": scene.date, "rgb": scene.settings["rgb"], "stretch": scene.stretch}
+
+
+def _about_layer(layer: Layer) -> dict[str, Any]:
+    bands = {"names": layer.band_names, "powers": layer.powers} if isinstance(layer, Layer) else {}
+    return {"name": layer.name, "bands": layer.count} | bands
 
 
 def _checksum(arrays: dict[str, np.ndarray], metadata: dict[str, str]) -> str:
@@ -243,7 +223,3 @@ def _fingerprints(runtime: Runtime) -> list[str]:
 def _public(encoder: Encoder) -> str:
     """Its name, without the folders of a local file."""
     return Path(encoder.name).name
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names) if len(names) <= 14 else f"{names[0]} to {names[-1]} ({len(names)})"

@@ -12,6 +12,8 @@ SPECTRA = 500
 PATCH = 64
 OWN = 0.8
 """A scene keeps its own stretch if that cuts the distance to the other's spectra to this share."""
+FLAT = 0.5
+"""A scene with less than this share of the other's range, and of its contrast, shows too few classes."""
 
 
 class Brightness(NamedTuple):
@@ -39,6 +41,10 @@ class Brightness(NamedTuple):
         Its own takes out haze and exposure, but would blow up a tile of nothing but forest or water.
         """
         alike = scene.stretched(self.stretch)
+        own, other = (np.array([one["low"], one["high"]]) for one in (scene.stretch, self.stretch))
+        spans = np.ptp(own, axis=0) / np.ptp(other, axis=0)
+        if max(np.median(spans), np.median(spans * np.abs(other).max(0) / np.abs(own).max(0))) < FLAT:
+            return alike
         return scene if self._distance(scene) < OWN * self._distance(alike) else alike
 
     def _distance(self, scene: Scene) -> float:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from rasterio.windows import Window
 
-from rsgeo.core.windows import shrink
+from rsgeo.core.windows import coarsened, scaled, shrink
 from rsgeo.scene import Layer
+from rsgeo.scene.sampling import scattered_tiles
 from rsgeo.solvers.axes import SPECTRAL_AXES, pca
 from rsgeo.solvers.kernel import ridge
 
@@ -42,3 +43,15 @@ def read_cells(layer: Layer, window: Window, cell: int) -> np.ndarray:
     known = ~np.isnan(values).any(0, keepdims=True)
     with np.errstate(invalid="ignore"):
         return shrink(np.where(known, values, 0), cell) / shrink(known.astype(np.float32), cell)
+
+
+def sampled_cells(layer: Layer, cell: int) -> np.ndarray:
+    """[N, B] whole cells from some tiles all over a layer's grid."""
+    found = [np.empty((0, layer.count), np.float32)]
+    for tiles in scattered_tiles(layer.grid, first=16):
+        for tile in tiles:
+            cells = read_cells(layer, scaled(coarsened(tile, cell), cell), cell).reshape(-1, layer.count)
+            found.append(cells[~np.isnan(cells).any(1)][::3])
+        if any(map(len, found)):
+            break
+    return np.concatenate(found)

@@ -33,13 +33,14 @@ def assemble(delivery: Delivery, rgb: Sequence[int] | None) -> Stack:
         return replace(_stacked(named, delivery.grid), rgb=(0, 1, 2), rgb_numbers=(1, 2, 3), kind="embedding")
     found = naming.identify(bands, delivery.product, delivery.folders, delivery.numbered, sample)
     roles, sensor, numbers = list(found.names), found.sensor, _numbers(channels, bool(delivery.bands))
+    usual, assumed = naming.find_rgb(bands, roles)
     if rgb is not None and not delivery.rasters[0].header.palette:
         shown = naming.check_rgb(rgb, numbers, source)
         unsure = found.guessed or not any(band.name for band in bands)
-        if unsure and shown != naming.find_rgb(bands, roles)[0]:
+        if unsure and shown != usual:
             roles, sensor = [None] * len(roles), None
     else:
-        shown, assumed = naming.find_rgb(bands, roles)
+        shown = usual
         if assumed or found.guessed:
             reason = (
                 ", as its first is near infrared"
@@ -76,6 +77,7 @@ def assemble(delivery: Delivery, rgb: Sequence[int] | None) -> Stack:
         rgb=tuple(kept.index(i) for i in shown),
         rgb_numbers=tuple(numbers[i] or i + 1 for i in shown),
         sensor=sensor,
+        guessed=assumed or found.guessed or not any(band.name for band in bands),
         photo=len(bands) <= 4 and not sensor and all(b.dtype == "uint8" and b.scale == 1 for b in bands),
     )
 

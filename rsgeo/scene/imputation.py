@@ -30,6 +30,9 @@ class Imputer:
         """The same regression for bands that are multiplied by `gain`, with `shift` added."""
         return Imputer(self.mean * gain + shift, self.covariance * np.outer(gain, gain))
 
+    def arranged(self, order: list[int]) -> Imputer:
+        return Imputer(self.mean[order], self.covariance[np.ix_(order, order)])
+
     def fill(self, values: np.ndarray, present: np.ndarray) -> np.ndarray:
         """`values` [B,N] with estimates wherever they are not `present`."""
         _, first, pattern = np.unique(pattern_keys(present), return_index=True, return_inverse=True)

@@ -55,6 +55,10 @@ class _Piece:
             power[:] = np.where(power == 0, np.nan, 10 * np.log10(np.maximum(power, _FAINTEST_ECHO)))
         return values
 
+    def arranged(self, order: list[int]) -> _Piece:
+        stack = replace(self.stack, channels=tuple(self.stack.channels[band] for band in order))
+        return _Piece(stack, self.warp, self.fills[:, order], [order.index(band) for band in self.powers])
+
     def footprint(self, grid: Grid) -> np.ndarray:
         """Which places of a coarse lattice over the scene the raster spans."""
         rows, cols = ((np.arange(_LATTICE) + 0.5) * side / _LATTICE for side in grid.shape)
@@ -74,6 +78,7 @@ class Layer:
     files: tuple[Path, ...]
     grid: Grid
     _pieces: tuple[_Piece, ...]
+    _rise: float = 0
 
     def __repr__(self) -> str:
         return f"Layer({self.name!r})"
@@ -81,6 +86,28 @@ class Layer:
     @property
     def count(self) -> int:
         return len(self._pieces[0].stack.channels)
+
+    @property
+    def band_names(self) -> list[str]:
+        return [band.name for band in self._pieces[0].stack.bands]
+
+    @property
+    def powers(self) -> list[int]:
+        """The bands that hold radar power, and are read in decibels."""
+        return list(self._pieces[0].powers)
+
+    def in_decibels(self, powers: list[int]) -> Layer:
+        """With these bands, and no others, taken for power."""
+        pieces = tuple(replace(piece, powers=powers) for piece in self._pieces)
+        return self if powers == self.powers else replace(self, _pieces=pieces)
+
+    def arranged(self, order: list[int]) -> Layer:
+        """With its bands in another order."""
+        pieces = tuple(piece.arranged(order) for piece in self._pieces)
+        return self if order == sorted(order) else replace(self, _pieces=pieces)
+
+    def raised(self, by: float) -> Layer:
+        return replace(self, _rise=self._rise + float(by))
 
     def read(self, window: Window) -> np.ndarray:
         """Float32 values [B,H,W] in the layer's own unit, or decibels for radar, with NaN in gaps."""
@@ -90,7 +117,7 @@ class Layer:
             for piece in self._pieces:
                 if piece.warp is None or piece.warp.reach(inner):
                     np.copyto(out, piece.read(inner), where=np.isnan(out))
-        return values
+        return values + self._rise
 
 
 @in_python_terms

@@ -80,6 +80,16 @@ class Radiometry:
         """Calibrated values [..., B] of some bands as the file stores them."""
         return (values - self.calibration.offset[bands]) / self.calibration.scale[bands]
 
+    def arranged(self, order: list[int], rgb: list[int] | None) -> Radiometry:
+        """For the bands in another order. `rgb` are places in it, if other bands are to be shown."""
+        old, own = self.stretch, self.calibration
+        low, high, axes = old.low[order], old.high[order], None if old.axes is None else old.axes[:, order]
+        shown = old.shown if rgb is None or axes is not None else np.transpose([low, high])[rgb]
+        calibration = Calibration(own.unit, own.scale[order], own.offset[order])
+        return Radiometry(
+            calibration, Stretch(old.unit, low, high, shown, axes), self.imputer.arranged(order)
+        )
+
     def restretched(self, stretch: Stretch) -> Radiometry:
         old, span = self.stretch, stretch.high - stretch.low
         imputer = self.imputer.rescaled((old.high - old.low) / span, (old.low - stretch.low) / span)

@@ -1,7 +1,7 @@
 """A scene, read window by window."""
 
 import datetime
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from rsgeo.scene.delivery import Part
 from rsgeo.scene.ground import Ground, WarpedGround
 from rsgeo.scene.radiometry import Radiometry, Stretch
 from rsgeo.scene.resampling import Warp
+from rsgeo.scene.stack import Stack
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Scene:
     _ground: Ground | WarpedGround
     _radiometry: Radiometry
     stacked: bool = False  # one of several dates that were stored as the bands of one raster
+    _arranged: tuple[list[int], Stack] | None = None  # the ground's bands in another order, and their stack
 
     def __repr__(self) -> str:
         return f"Scene({self.source!r})"
@@ -52,18 +54,35 @@ class Scene:
         return self._ground.grid
 
     @property
+    def _stack(self) -> Stack:
+        return self._arranged[1] if self._arranged else self._ground.stack
+
+    @property
     def kind(self) -> str:
         """Either "reflectance" or "embedding"."""
         return self._ground.stack.kind
 
     @property
+    def guessed(self) -> bool:
+        """Whether the file leaves open which bands are red, green and blue."""
+        return self._ground.stack.guessed
+
+    @property
+    def layout(self) -> dict[str, Any]:
+        """What the `bands` measure, the names they are `stored` under, those `shown`, and the `sensor`."""
+        stack = self._stack
+        bands = [(one.raster.header.bands[one.index], one.index) for one in stack.channels]
+        stored = [band.name or f"{band.interpretation} {index + 1}" for band, index in bands]
+        return {"bands": self.band_names, "stored": stored, "shown": stack.rgb, "sensor": stack.sensor}
+
+    @property
     def band_names(self) -> tuple[str, ...]:
-        return tuple(band.name for band in self._ground.stack.bands)
+        return tuple(band.name for band in self._stack.bands)
 
     @property
     def settings(self) -> dict[str, Any]:
         """The bands shown as red, green and blue, and the stored values that become 0 and 255."""
-        stack, radiometry = self._ground.stack, self._radiometry
+        stack, radiometry = self._stack, self._radiometry
         shown = radiometry.stored(radiometry.stretch.shown.T, list(stack.rgb)).T
         return {"rgb": list(stack.rgb_numbers), "stretch": shown.tolist()}
 
@@ -86,6 +105,19 @@ class Scene:
         if other.unit != self._radiometry.stretch.unit:
             return self
         return replace(self, _radiometry=self._radiometry.restretched(other))
+
+    def arranged(self, order: Sequence[int], shown: Sequence[int] | None = None) -> Scene:
+        """With its bands in another `order`, of which those at `shown` are red, green and blue."""
+        stack, order = self._stack, list(order)
+        own = tuple(order.index(band) for band in stack.rgb)
+        rgb, channels = tuple(shown or own), tuple(stack.channels[band] for band in order)
+        if (channels, rgb) == (stack.channels, stack.rgb):
+            return self
+        numbers = stack.rgb_numbers if rgb == own else tuple(channels[band].index + 1 for band in rgb)
+        stack = replace(stack, channels=channels, rgb=rgb, rgb_numbers=numbers)
+        radiometry = self._radiometry.arranged(order, None if rgb == own else list(rgb))
+        order = [self._arranged[0][band] for band in order] if self._arranged else order
+        return replace(self, _radiometry=radiometry, _arranged=(order, stack))
 
     def onto(self, grid: Grid, shift: tuple[float, float] = (0, 0)) -> Scene:
         """The same scene on another grid, bilinear or averaged, with its clouds, masks and stretch.
@@ -122,10 +154,12 @@ class Scene:
         )
         found = overlap(window, self.grid.window, step)
         if found and (reading := self._ground.read(found[0], step)):
-            at = found[1]
-            self._scale(*reading, out=block.bands[:, *at])
-            self._paint(block.bands[:, *at], reading[2], out=block.rgb[at])
-            block.valid[at] = reading[2]
+            at, (values, present, valid) = found[1], reading
+            if self._arranged:
+                values, present = values[self._arranged[0]], present[self._arranged[0]]
+            self._scale(values, present, valid, out=block.bands[:, *at])
+            self._paint(block.bands[:, *at], valid, out=block.rgb[at])
+            block.valid[at] = valid
         return block
 
     def _scale(self, values: np.ndarray, present: np.ndarray, valid: np.ndarray, out: np.ndarray) -> None:
@@ -142,7 +176,7 @@ class Scene:
 
     def _paint(self, bands: np.ndarray, valid: np.ndarray, out: np.ndarray) -> None:
         stretch = self._radiometry.stretch
-        for channel, i in enumerate(self._ground.stack.rgb):
+        for channel, i in enumerate(self._stack.rgb):
             black, white = stretch.shown[channel]
             if stretch.axes is None:
                 band, low, high = bands[i], stretch.low[i], stretch.high[i]

@@ -31,6 +31,7 @@ class Stack:
     sensor: str | None = None
     photo: bool = False  # 8-bit colours, not the bands of a known satellite
     kind: str = "reflectance"
+    guessed: bool = False  # the file does not say which bands are red, green and blue
 
     @property
     def bands(self) -> list[Band]:

@@ -13,6 +13,7 @@ import pytest
 import rasterio
 from affine import Affine
 from rasterio.vrt import WarpedVRT
+from rasterio.windows import Window
 
 import rsgeo
 from rsgeo.dsva.class_table import read_class_table
@@ -20,7 +21,7 @@ from rsgeo.dsva.mapping import Run
 from rsgeo.products.previous import WRITTEN, read_previous, read_run
 from tests.mapping.maps import POINTS
 from tests.products.mapmaking import run_sql
-from tests.scene.rasters import read
+from tests.scene.rasters import read, write
 
 
 @pytest.fixture
@@ -101,3 +102,17 @@ def test_a_classifier(examples):
     codes = {"forest": 311, "urban area": 111, "water": 512}
     assert [view.classes[pixel] for pixel in POINTS] == [codes[name] for name in POINTS.values()]
     assert np.mean([view.confidence[pixel] for pixel in POINTS]) > 75
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("folder", ["classifier1", "classifier2"])
+def test_a_classifier_with_radar_power(tmp_path, examples, folder):
+    """Only the layer tells its classes apart. Format 1 took power as it is, and kept the name nir08."""
+    with rasterio.open(examples / "itaipu.tif") as file:
+        values = file.read([1, 2, 3, 2], window=Window(205, 275, 96, 100))
+    scene = write(tmp_path / "scene.tif", values, ("blue", "green", "red", "nir08"))
+    rough = np.indices((1, 100, 96))[1] // 25 % 2
+    power = np.where(rough, 0.2, 0.01) * np.random.default_rng(0).gamma(9, 1 / 9, rough.shape)
+    layer = write(tmp_path / "radar.tif", power.astype("float32"), ["VV"])
+    saved = Path(__file__).with_name(folder) / "radar.rsgeo"
+    assert np.mean(rsgeo.Mapper(scene, classifier=saved, layer=layer).predict().classes == 1 + rough) > 0.9
