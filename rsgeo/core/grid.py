@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyproj
@@ -45,7 +46,7 @@ class Grid:
         xs, ys = np.transpose([self.transform @ (x, y) for x in (0, self.width) for y in (0, self.height)])
         return xs.min(), ys.min(), xs.max(), ys.max()
 
-    @property
+    @cached_property
     def resolution(self) -> float | None:
         """Side in metres of a square as large as the central pixel, or None without a CRS."""
         area = self.pixel_area(self.height // 2, self.width // 2)

@@ -12,11 +12,10 @@ CLIP's attributes rise and fall together. Without W a few directions decide ever
 from dataclasses import dataclass
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from rsgeo.encoders import Encoder, Readout
 from rsgeo.encoders.readout import Features
-from rsgeo.solvers.arrays import Array, unit
+from rsgeo.solvers.arrays import Array, array_namespace, unit
 
 DETAIL = 0.5
 SHRINKAGE = 0.2

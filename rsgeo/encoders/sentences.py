@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from rsgeo.encoders.downloads import hub_file
 from rsgeo.encoders.feature_cache import FeatureCache
 from rsgeo.encoders.readout import Features, unit
 from rsgeo.progress import track
@@ -19,6 +18,8 @@ MOST_TOKENS = 64
 
 def download() -> Path:
     """The folder that holds the model."""
+    from rsgeo.encoders.downloads import hub_file
+
     for file in ("config.json", "tokenizer.json"):
         hub_file(NAME, REPOSITORY, file)
     return hub_file(NAME, REPOSITORY, FILE).parent

@@ -3,7 +3,8 @@
 from typing import Any
 
 import numpy as np
-from array_api_compat import array_namespace, device, is_torch_array
+from array_api_compat import array_namespace as wrapped_namespace
+from array_api_compat import device, is_torch_array
 
 Array = Any
 """A NumPy array or a torch tensor. Features are float32."""
@@ -11,6 +12,11 @@ Array = Any
 TINY = 1e-12
 # Probabilities stop at e^-40: products of smaller ones are denormal in float32, which stalls a CPU.
 LOWEST_LOGIT = -40.0
+
+
+def array_namespace(values: Array) -> Any:
+    """NumPy needs no wrapper, whose import would take a tenth of a second."""
+    return np if isinstance(values, np.ndarray) else wrapped_namespace(values)
 
 
 def at_least(values: Array, floor: float) -> Array:

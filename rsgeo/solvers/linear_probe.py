@@ -14,9 +14,7 @@ does in the authors' program. Without them the last iteration is used, and it do
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from array_api_compat import array_namespace
-
-from rsgeo.solvers.arrays import TINY, Array, softmax
+from rsgeo.solvers.arrays import TINY, Array, array_namespace, softmax
 from rsgeo.solvers.task import Settings, Task
 
 ITERATIONS = 300

@@ -11,7 +11,9 @@ USUAL_TRUST, TRUST_WEIGHT = 0.1, 100.0
 """The slope before any label is seen, and its precision: about that which three points give."""
 JUDGES = 128
 """The most shots that tell that slope."""
-VOTE_POWER, PRECISION_POWER = 5, 3
+PRECISION = 0.3, 0.6
+"""A name keeps none of its votes, and all, if this share of the labels that it points at are its own."""
+VOTE_POWER = 5
 FAINTEST = 1e-7
 """Below this mean of its probability to that power, a name finds nothing."""
 FADING = 0.8
@@ -65,7 +67,7 @@ def votes(logits: np.ndarray, said: np.ndarray, shots: np.ndarray) -> np.ndarray
     pointed = softmax(said) + 1e-6
     precision = (pointed * shots).sum(0) / (shots.sum(1) @ pointed + 1e-30)
     worth = (
-        np.where(labelled > 0, precision**PRECISION_POWER, 1)
+        np.where(labelled > 0, np.interp(precision, PRECISION, (0, 1)), 1)
         / (1 + FADING * labelled.clip(max=4).mean()) ** 2
     )
     return np.float32(worth * sure / (sure.sum(0) + FAINTEST * len(sure)))

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from math import isqrt
 
 import numpy as np
-from array_api_compat import array_namespace, device, is_numpy_array
+from array_api_compat import device, is_numpy_array
 
-from rsgeo.solvers.arrays import TINY, Array, beside, to_numpy, unit
+from rsgeo.solvers.arrays import TINY, Array, array_namespace, beside, to_numpy, unit
 
 BLOCK_VALUES = 2**22
 """Similarities held at a time."""

@@ -14,9 +14,7 @@ With features f, texts t, shots S with one-hot labels y, queries Q, the prior z 
 The division by the column sum pulls the classes towards equal shares.
 """
 
-from array_api_compat import array_namespace
-
-from rsgeo.solvers.arrays import Array, at_least, one_hot, softmax, unit
+from rsgeo.solvers.arrays import Array, array_namespace, at_least, one_hot, softmax, unit
 from rsgeo.solvers.neighbours import nearest, nearest_fused
 from rsgeo.solvers.task import Settings, Task
 

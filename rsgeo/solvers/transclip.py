@@ -10,9 +10,7 @@ and query to its 3 nearest queries by cosine, each of ten rounds and a last assi
 lambda is 1 without shots and 0.5 with them.
 """
 
-from array_api_compat import array_namespace
-
-from rsgeo.solvers.arrays import Array, at_least, link_matrix, softmax, unit
+from rsgeo.solvers.arrays import Array, array_namespace, at_least, link_matrix, softmax, unit
 from rsgeo.solvers.neighbours import nearest
 from rsgeo.solvers.task import Settings, Task
 
