@@ -5,7 +5,7 @@ With shots S (targets y, weights w), queries Q and the names' logits n, the scor
     sum_S w_i |f_i - y_i|^2                  the labels, with no loss for a score beyond its target
     + sum_Q sum_k v_jk |f_j - e_k|^2         the names, as weak labels v where each is surest
     + rho mean_Q |f_j - q_j|^2               the scene, by its soft labels q
-    + noise |f - t n|^2                      in the kernel's norm; t is how far the labels bear the names out
+    + noise |f - trust n|^2                  in the kernel's norm
 
 in turn with q_j = softmax(sharpness ((1 - balance) f_j + balance z_j)). As in TIM, q sharpens the current
 answer and is held near a prior z. Here z is the fit to even subsets of the shots, so that a class gains no
@@ -49,7 +49,8 @@ class KernelTIM:
         sharpness: From scores to the logits of the queries' soft labels.
         transduction: The weight of all the queries, relative to all the labels. 0 fits the labels alone.
         balance: The share of the even subsets' fit in the soft labels.
-        names: The weight of each name, in points, before there are labels. 0 ignores the names.
+        names: The weight of each name, in points, before there are labels.
+        trust: From the names' logits to the scores that are expected far from any label.
         evidence: How far the labels decide the weight of each group of features. 0 keeps the usual weights.
         anchors: The most shots that the kernel rests on. With 256 it is smooth, and overlooks wrong labels.
     """
@@ -60,6 +61,7 @@ class KernelTIM:
     transduction: float = 2.0
     balance: float = 0.6
     names: float = 3.0
+    trust: float = 0.11
     evidence: float = 0.3
     anchors: int = 1024
     probabilities: np.ndarray = field(init=False, repr=False)
@@ -133,7 +135,7 @@ class _Regression:
     def __init__(
         self, settings: KernelTIM, kernel: Kernel, problem: Problem, fairness: float | None = None
     ) -> None:
-        support, logits = problem.support, problem.name_logits[:QUERIES] * bool(settings.names)
+        support, logits = problem.support, problem.name_logits[:QUERIES]
         self.kernel, classes = kernel, logits.shape[1]
         self.queries, self.shots = (
             kernel.features(problem.queries[:QUERIES]),
@@ -146,16 +148,14 @@ class _Regression:
 
         identity = np.eye(len(kernel.anchors))
         names = np.linalg.solve(self.query_scatter + 1e-5 * identity, self.queries.T @ logits / len(logits))
-        judges = np.flatnonzero(support.is_given)[support.given.draw(max(name_prior.JUDGES // classes, 1))]
-        trust = name_prior.trust(self.shots[judges], self.y[judges], even[judges] / settings.noise, names)
-        votes = settings.names * name_prior.votes(
-            logits, self.shots @ np.float32(names), (self.y > 0) * (even * support.is_given)[:, None]
-        )
+        votes = settings.names * name_prior.votes(logits, support.given.totals(classes))
         totals = votes.sum(1, keepdims=True)
         voters = np.flatnonzero(totals > 1e-3 * totals.max())
         self.name_weight = float(totals.sum())
         self._prior_precision = scatter(self.queries[voters], totals[voters, 0]) + settings.noise * identity
-        self._prior_moments = self.queries.T @ (votes - totals / classes) + settings.noise * trust * names
+        self._prior_moments = (
+            self.queries.T @ (votes - totals / classes) + settings.noise * settings.trust * names
+        )
 
     def precision(self, weights: np.ndarray) -> np.ndarray:
         rows = np.flatnonzero(weights)

@@ -1,4 +1,4 @@
-"""What class names say about a scene's units, and how far the labels bear them out."""
+"""What class names say about a scene's units."""
 
 import numpy as np
 
@@ -7,12 +7,6 @@ from rsgeo.solvers.kernel import Kernel, ridge
 
 ANCHORS, NOISE = 256, 3e-4
 """Of the regression that carries the names from where they were read."""
-USUAL_TRUST, TRUST_WEIGHT = 0.1, 100.0
-"""The slope before any label is seen, and its precision: about that which three points give."""
-JUDGES = 128
-"""The most shots that tell that slope."""
-PRECISION = 0.3, 0.6
-"""A name keeps none of its votes, and all, if this share of the labels that it points at are its own."""
 VOTE_POWER = 5
 FAINTEST = 1e-7
 """Below this mean of its probability to that power, a name finds nothing."""
@@ -45,30 +39,16 @@ def rarity_costs(logits: np.ndarray, rarity: np.ndarray) -> np.ndarray:
     return costs.astype(np.float32)
 
 
-def trust(shots: np.ndarray, targets: np.ndarray, precisions: np.ndarray, names: np.ndarray) -> float:
-    """The generalised least-squares slope of the shots' `targets` on what the `names` say of them."""
-    said, rows = shots @ names, shots.astype(float)
-    surprise = np.linalg.solve(rows @ rows.T + np.diag(1 / precisions), said)
-    slope = (np.sum(surprise * targets) + TRUST_WEIGHT * USUAL_TRUST) / (
-        np.sum(surprise * said) + TRUST_WEIGHT
-    )
-    return max(0.0, float(slope))
+def votes(logits: np.ndarray, labelled: np.ndarray) -> np.ndarray:
+    """[N, K] weak labels of each class where its name is surest, given the weight of each class's labels.
 
-
-def votes(logits: np.ndarray, said: np.ndarray, shots: np.ndarray) -> np.ndarray:
-    """[N, K] weak labels of each class where its name is surest. A name's votes sum to 1 at most.
-
-    `said` [S, K] are the names' logits at the shots, and `shots` [S, K] their weight in each class.
-    All names fade together as labels come: if a class's first label replaced its name, the class would
-    shrink to the look of that one place. A labelled class loses its votes as far as its name points at
-    the labels of others.
+    A name's votes sum to 1 at most. All names fade together as labels come: if a class's first label
+    replaced its name, the class would shrink to the look of that one place. Once every class has labels
+    no votes are left, so a misleading name cannot overrule them.
     """
-    sure, labelled = softmax(logits) ** VOTE_POWER * (np.ptp(logits, axis=1, keepdims=True) > 0), shots.sum(0)
-    pointed = softmax(said) + 1e-6
-    precision = (pointed * shots).sum(0) / (shots.sum(1) @ pointed + 1e-30)
+    sure = softmax(logits) ** VOTE_POWER * (np.ptp(logits, axis=1, keepdims=True) > 0)
     worth = (
-        np.where(labelled > 0, np.interp(precision, PRECISION, (0, 1)), 1)
-        / (1 + FADING * labelled.clip(max=4).mean()) ** 2
+        np.where(labelled > 0, np.mean(labelled == 0), 1) / (1 + FADING * labelled.clip(max=4).mean()) ** 2
     )
     return np.float32(worth * sure / (sure.sum(0) + FAINTEST * len(sure)))
 

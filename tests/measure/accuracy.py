@@ -18,7 +18,7 @@ HABITS = (
 )
 ABLATIONS = {
     "nothing": {},
-    "the names": {"solver": KernelTIM(names=0)},
+    "the names": {"solver": KernelTIM(names=0, trust=0)},
     "the queries": {"solver": KernelTIM(transduction=0)},
     "the even subsets": {"solver": KernelTIM(balance=0)},
     "weights from the labels": {"solver": KernelTIM(evidence=0)},

@@ -111,7 +111,7 @@ def test_no_point_is_picked_twice(count, wanted, seed):
 
 def test_review_goes_first_to_unsure_ground_without_labels_and_then_elsewhere():
     field, labels = ground([300, 300, 300, 300], spread=0.05)
-    solver = KernelTIM(names=0).fit(field._replace(support=first_shots(field, labels, 3)[3:6]))
+    solver = KernelTIM(names=0, trust=0).fit(field._replace(support=first_shots(field, labels, 3)[3:6]))
     probabilities = np.array([[0.99, 0.01], [0.5, 0.5], [0.5, 0.5], [0.5, 0.5]])[labels]
     root, free = solver.covariance_root(field.queries), labels >= 0
     assert set(labels[worth_labelling(root, probabilities, free, 2, np.empty(0, int))]) == {2, 3}
