@@ -22,7 +22,7 @@ from rsgeo.core.legend import NO_CLASS
 from rsgeo.core.staging import same_file
 from rsgeo.features.extents import Extent
 from rsgeo.products.geopackage import unique_name
-from rsgeo.products.zonal import _read_zones
+from rsgeo.products.zonal import read_zones
 from rsgeo.vectors import Source
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ class Register:
         if isinstance(source, gpd.GeoDataFrame) and source.active_geometry_name not in source.columns:
             raise InputError("`parcels` has no geometry column. Choose one with set_geometry.")
         self._source, self._parcels = source, dict[Units, Parcels]()
-        self._table, name, self.files = _read_zones(source, grids)
+        self._table, name, self.files = read_zones(source, grids)
         if not any((shapely.area(on_grid(self._table.geometry, grid)) > 0).any() for grid in grids):
             raise InputError(
                 f"{name if self.files else '`parcels`'} has no polygons on the image. "

@@ -229,7 +229,9 @@ def _pictures(folder: Path) -> Input:
 
 
 def _map_layers(source: Source, names: list[str]) -> list[str]:
-    if others := [name for name in names if name not in (*_MAP_LAYERS, source.layer)]:
+    if others := [
+        name for name in names if name not in (*_MAP_LAYERS, "changes", "parcels", "groups", source.layer)
+    ]:
         log.warning("Only shots and review of %s are read as labels, not %s.", source.path, quoted(others))
     # Both are read whichever is named, or replacing the file would lose the other's edits.
     chosen = [name for name in _EDITED_LAYERS if name in names]

@@ -78,7 +78,9 @@ def write_geopackage(
                 blank = "to label" if name == "review" else "other"
                 styles[name] = labelling_style(legend, points=_only_points(table), blank=blank)
             elif isinstance(table, gpd.GeoDataFrame):
-                styles[name] = zones_style(legend, "class") if "class" in table else outline_style()
+                # Ours comes last, and has an underscore more if the user's table has a column of its name.
+                shown = [column for column in table if str(column).rstrip("_") in ("class", "after")]
+                styles[name] = zones_style(legend, shown[-1]) if shown else outline_style()
         same_legend = base is not None and base.tags.get("RSGEO_LEGEND") == tags["RSGEO_LEGEND"]
         tables = {name: layer.table for name, layer in outlines.items()} | dict(layers)
         _complete(path, tables, styles, keep_default=same_legend)

@@ -46,7 +46,7 @@ def zones(
         check_geopackage_path(package)
     objects = _objects_file(map)
     maps = [] if objects else _read_maps(map)
-    table, name, inputs = _read_zones(zones, [file.grid for file in maps])
+    table, name, inputs = read_zones(zones, [file.grid for file in maps])
     inputs += [objects] if objects else [path for file in maps for path in file.files]
     with staged([path for path in (package, sheet) if path], overwrite=overwrite, inputs=inputs) as drafts:
         legend = tuple({c.name: c for file in maps for c in file.legend}.values())
@@ -81,7 +81,7 @@ def _objects_file(map: Any) -> Path | None:
     return None
 
 
-def _read_zones(zones: Any, grids: Sequence[Grid]) -> tuple[gpd.GeoDataFrame, str, list[Path]]:
+def read_zones(zones: Any, grids: Sequence[Grid]) -> tuple[gpd.GeoDataFrame, str, list[Path]]:
     """The table, its name for messages, and its files."""
     if isinstance(zones, str | Path):
         source = Source.parse(zones)

@@ -10,7 +10,7 @@ from rsgeo.core.grid import overlap
 
 PATCH_CELLS = 24
 """How far from its label a patch may reach."""
-UNLIKE = 0.6, 0.5, 0.42, 0.35, 0.28, 0.2
+UNLIKE = 0.8, 0.7, 0.6, 0.5, 0.42, 0.35, 0.28, 0.2
 """The distances from a label's features at which its patch may end. A typical pair of cells is 1.4 apart."""
 UNLIKE_PIXEL = 0.5
 """The difference of the guide beyond which a pixel is not part of a clicked speck."""

@@ -25,7 +25,7 @@ from rsgeo.solvers.picking import centroids
 from rsgeo.solvers.problem import Problem
 from rsgeo.solvers.support import Support, evened
 
-QUERIES = 2000
+QUERIES, MOST_SHOTS = 2000, 30_000
 QUERY_ANCHORS, SHOT_ANCHORS = 128, 256
 SHOTS_AN_ANCHOR = 16
 """Among thousands of shots, so many call for one more anchor."""
@@ -67,7 +67,7 @@ class KernelTIM:
     probabilities: np.ndarray = field(init=False, repr=False)
 
     def fit(self, problem: Problem) -> Self:
-        problem = problem._replace(support=problem.support.sorted())
+        problem = problem._replace(support=problem.support.thinned(MOST_SHOTS).sorted())
         given, queries = problem.support.given, problem.queries[:QUERIES]
         taught = given.totals(problem.name_logits.shape[1]) > 0
         centres = centroids(queries, QUERY_ANCHORS)
@@ -90,7 +90,7 @@ class KernelTIM:
         b = self._transduce(fit, problem.support)
         self._coefficients = fit.calibration(b, CALIBRATION[len(given) > 0]) * self.kernel.whitening @ b
         logits, distance = self.kernel.apply(problem.queries, self._coefficients, len(shots))
-        self._shots, self._taught = len(shots), taught.astype(np.float32)
+        self._shots, self._taught = len(shots), np.float32(taught * (1 - fit.fairness))
         self._reach = REACH * float(np.median(distance)) + 1e-3
         self.probabilities = self._tempered(logits, distance)
         return self
@@ -123,7 +123,7 @@ class KernelTIM:
         return b
 
     def _tempered(self, logits: np.ndarray, distance: np.ndarray) -> np.ndarray:
-        """Ground unlike every shot is unsure, unless it has a class that rests on its name alone."""
+        """Ground unlike every shot is unsure, unless its class rests on a name, or on a fair sample."""
         probabilities = softmax(logits)
         strangeness = 1 - 1 / (1 + np.minimum(distance / self._reach, 100) ** 8)
         return probabilities * (1 - strangeness * (probabilities @ self._taught))[:, None]

@@ -57,6 +57,15 @@ class Support:
     def sorted(self) -> Support:
         return self[np.lexsort([self.weights, self.keys, self.labels])]
 
+    def thinned(self, most: int) -> Support:
+        """About `most` shots at the most, among which each class keeps its total weight."""
+        if len(self) <= most:
+            return self
+        counts = np.bincount(self.labels)
+        kept = self[self.draw(np.ceil(most * np.sqrt(counts) / np.sqrt(counts).sum()))]
+        shrunk = self.totals(len(counts)) / np.maximum(kept.totals(len(counts)), 1e-9)
+        return replace(kept, weights=kept.weights * shrunk[kept.labels])
+
     def totals(self, classes: int) -> np.ndarray:
         """The weight of each class."""
         return np.bincount(self.labels, self.weights, classes).astype(float)
