@@ -18,6 +18,7 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 plugin: | $(UV)
 	UV=$(abspath $(UV)) $(UV) run --no-project plugins/build_zip.py

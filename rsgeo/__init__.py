@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from rsgeo.core.errors import InputError, ModelError, OutputError, RsgeoError
+from rsgeo.core.version import VERSION
 
 if TYPE_CHECKING:
     from rsgeo.accuracy import Assessment, assess, sample
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from rsgeo.products.results import MapResult
     from rsgeo.products.zonal import zones
 
-__version__ = "0.1.0"
+__version__ = VERSION
 __all__ = [
     "Assessment",
     "InputError",

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import xxhash
 
-import rsgeo
 from rsgeo.core.errors import InputError
 from rsgeo.core.mapfile import read_map
+from rsgeo.core.version import VERSION
 from rsgeo.features.extents import Extent
 from rsgeo.job import Job
 from rsgeo.products import MapPaths
@@ -32,7 +32,7 @@ class Fingerprints:
             word in described for word in ("://", IN_MEMORY, RASTER_IN_MEMORY)
         )
         table = labels.table.to_wkb(hex=True).to_csv()
-        self._shared = _digest(rsgeo.__version__, described, labels.legend, table, _stamps(shared))
+        self._shared = _digest(VERSION, described, labels.legend, table, _stamps(shared))
 
     def of(self, extent: Extent) -> str | None:
         files = self._files[extent.site]

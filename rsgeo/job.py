@@ -182,9 +182,9 @@ class Job:
         ):
             saved = None  # the labels' map has the legend that names the old map's classes
         if not (labels or legend or saved or self.change):
-            raise InputError("Name the classes with --classes, or give --labels or a --classifier.")
+            raise InputError("Name the classes with `classes`, or give `labels` or a `classifier`.")
         if self.options.label_field and not (labels or self.old):
-            raise InputError("--label-field names a field of --labels, which is missing.")
+            raise InputError("`label_field` names a field of `labels`, which is missing.")
         grids = [site.grid for site in self.fitter.sites]
         listed = legend if labels or legend or saved else WHERE_CHANGED
         table = read_labels(labels, field=self.options.label_field, legend=listed, grids=grids, saved=saved)

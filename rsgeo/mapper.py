@@ -14,7 +14,7 @@ from rasterio.windows import Window
 
 from rsgeo.classifiers.classifier import Classifier
 from rsgeo.classifiers.units import Painted
-from rsgeo.core.errors import InputError, in_python_terms
+from rsgeo.core.errors import InputError, hiding_credentials
 from rsgeo.core.grid import Grid, overlap, thinned_shape
 from rsgeo.core.legend import Legend, nodata_of
 from rsgeo.features.extents import Extent
@@ -70,7 +70,7 @@ class Mapper:
     `rsgeo` logger, and progress to `rsgeo.progress.listening`.
     """
 
-    @in_python_terms
+    @hiding_credentials
     def __init__(self, scene: Any, classes: Any = None, *, change: bool = False, **options: Any) -> None:
         self._job = Job(listed(scene), classes, Options.of(options), change)
         self._objects = ObjectFinder(self._job)
@@ -91,25 +91,25 @@ class Mapper:
         return self._job.extents[0].grid
 
     @property
-    @in_python_terms
+    @hiding_credentials
     def legend(self) -> Legend:
         """The classes of the map."""
         return self._job.solution.labels.legend
 
     @property
-    @in_python_terms
+    @hiding_credentials
     def shots(self) -> gpd.GeoDataFrame:
         """The labels, with whether each is `used`, and a `note` if it is not or looks like another class."""
         solution = self._job.solution
         table, notes = solution.labels.table, pd.Series(solution.notes, dtype=object)
         return table.assign(used=solution.used, note=table["note"].where(table["note"].notna(), notes))
 
-    @in_python_terms
+    @hiding_credentials
     def signatures(self, *, scene: int = 0) -> pd.DataFrame:
         """The quartiles `low`, `median` and `high` of each `band` under the labels of each `class`."""
         return signatures(self._job.fitter.sites[self._extent(scene).site], self._job.solution.labels)
 
-    @in_python_terms
+    @hiding_credentials
     def fit(self, labels: Any = None, classes: Any = None) -> Self:
         """Learn from `labels`, in place of any earlier ones, or with none from the names alone.
 
@@ -119,7 +119,7 @@ class Mapper:
         self._job.fit(label_inputs(labels), classes)
         return self
 
-    @in_python_terms
+    @hiding_credentials
     def predict(self, window: Window | None = None, step: int = 1, *, scene: int = 0) -> View:
         """Classify a window of `grid`, or all of it. Pixels that overhang it are nodata.
 
@@ -163,7 +163,7 @@ class Mapper:
 
         return View(classes, confidence, grid, legend, probabilities)
 
-    @in_python_terms
+    @hiding_credentials
     def suggest(self, count: int = 10, skip: Any = None, *, scene: int = 0) -> gpd.GeoDataFrame:
         """The places most worth labelling next, best first, with their two likeliest classes.
 
@@ -175,7 +175,7 @@ class Mapper:
             raise InputError(f"skip takes a GeoDataFrame, not {type(skip).__name__}.")
         return self._job.suggest(self._extent(scene), count, [] if skip is None else [skip.geometry])
 
-    @in_python_terms
+    @hiding_credentials
     def outline(
         self,
         points: Any = None,
@@ -192,7 +192,7 @@ class Mapper:
         """
         return self._objects.outline(self._unfitted_extent(scene), points, exclude, box, _checked(window))
 
-    @in_python_terms
+    @hiding_credentials
     def objects(
         self,
         window: Window | None = None,
@@ -210,7 +210,7 @@ class Mapper:
         settings = Settings(square, min_confidence)
         return self._objects.find(self._unfitted_extent(scene), _checked(window), examples, settings)
 
-    @in_python_terms
+    @hiding_credentials
     def write_objects(
         self,
         output: str | Path | None = None,
@@ -224,12 +224,12 @@ class Mapper:
         settings = Settings(square, min_confidence)
         return self._objects.write(self._unfitted_extent(0), output, overwrite, examples, settings)
 
-    @in_python_terms
+    @hiding_credentials
     def prepare_outlines(self, window: Window, *, scene: int = 0) -> None:
         """Encode a window of `grid` ahead, so that `outline` answers at once for that `window`."""
         self._objects.prepare(self._unfitted_extent(scene), _checked(window))
 
-    @in_python_terms
+    @hiding_credentials
     def write(
         self,
         output: str | Path | None = None,
@@ -253,7 +253,7 @@ class Mapper:
         finally:
             job.options = options
 
-    @in_python_terms
+    @hiding_credentials
     def classifier(self, scene: int = 0) -> Classifier:
         """The fitted classifier behind a map. Its `solver` and `smoothing` may be replaced before a `fit`."""
         return self._job.solution.sites[self._extent(scene).site].classifier
@@ -283,7 +283,7 @@ def _place(part: Painted, window: Window, step: int) -> tuple[slice, slice]:
     return slice(top, top + part.valid.shape[0]), slice(left, left + part.valid.shape[1])
 
 
-@in_python_terms
+@hiding_credentials
 def map_scene(
     scene: Any,
     classes: Any = None,

@@ -182,7 +182,7 @@ def check_free(job: Job, targets: list[MapPaths], overwrite: bool, labels: Seque
     if job.options.attention:
         path = Path(job.options.attention)
         if path.suffix.lower() != ".png" or path.resolve() in {paths.picture.resolve() for paths in targets}:
-            raise InputError(f"--attention is {path}. Give a PNG file of its own, such as attention.png.")
+            raise InputError(f"`attention` is {path}. Give a PNG file of its own, such as attention.png.")
         check_targets([path], overwrite=overwrite, inputs=files)
     return targets
 

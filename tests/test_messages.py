@@ -1,16 +1,20 @@
 """What every command and public function does with its errors, whatever they are about."""
 
 import logging
+import re
 import subprocess
 import sys
 import traceback
+from pathlib import Path
 
 import click
 import pytest
 from click.testing import CliRunner
+from rsgeo_cli.flags import note_flags, with_flags
 from rsgeo_cli.main import COMMANDS, cli
 
-from rsgeo.core.errors import InputError, in_python_terms, on_command_line
+import rsgeo
+from rsgeo.core.errors import InputError, hiding_credentials
 from rsgeo.core.redact import redact
 
 URL = "http://ana:12 SECRET@example.org/a.tif?name=a b&key=my SECRET"
@@ -28,25 +32,16 @@ rsgeo_cli.main.main()
 """
 
 
-@pytest.mark.parametrize(
-    ("message", "expected"),
-    [
-        ("The map's --label-field (or -o) isn't set.", "The map's label_field (or output) isn't set."),
-        ("Pass --overwrite, or --min-area.", "Pass overwrite=True, or min_area."),
-        ("a--b.tif, x/--y, --z.tif, '--a' and `pip install --user`", None),
-        ("Cannot read my --old map.tif", None),
-    ],
-)
-def test_flags_become_arguments_in_python_only(message, expected):
-    @in_python_terms
-    def fail(paths):
-        raise InputError(message)
+def test_options_become_flags_in_a_command():
+    note_flags(cli.get_command(None, "map"))
+    message = "Give `label_field` or `output`, and sort by `rank`."
+    assert with_flags(message) == "Give --label-field or -o, and sort by `rank`."
 
-    with pytest.raises(InputError) as in_python:
-        fail(["my --old map.tif"])
-    with pytest.raises(InputError) as in_a_command, on_command_line():
-        fail([])
-    assert (str(in_python.value), str(in_a_command.value)) == (expected or message, message)
+
+def test_the_library_names_no_flag():
+    for path in Path(rsgeo.__file__).parent.rglob("*.py"):
+        text = re.sub(r"`rsgeo [^`]*`", "", path.read_text())
+        assert not re.findall(r"(?<![\w\"-])--[a-z]+", text), path
 
 
 @pytest.mark.parametrize(
@@ -64,7 +59,7 @@ def test_urls_with_spaces_and_urls_taken_for_paths(text, expected):
 
 
 def test_python_callers_see_no_credentials(caplog):
-    @in_python_terms
+    @hiding_credentials
     def read(url):
         logging.getLogger("rsgeo.some.module").warning("Reading %s again", url)
         raise InputError(f"Cannot read {url}. Check it.") from OSError(url)

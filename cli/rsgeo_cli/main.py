@@ -9,7 +9,6 @@ from typing import Any
 import click
 
 import rsgeo
-from rsgeo.core.errors import on_command_line
 from rsgeo.core.redact import note_urls
 from rsgeo_cli.console import prepare_streams, reporting
 from rsgeo_cli.exiting import exit_on_signals, quick_exit
@@ -53,7 +52,7 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with on_command_line(), reporting():
+            with reporting():
                 return super().invoke(ctx)
         except rsgeo.RsgeoError as error:
             raise Failure(with_flags(str(error))) from error

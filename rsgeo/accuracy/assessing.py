@@ -14,7 +14,7 @@ from rsgeo.accuracy.method import describe_method
 from rsgeo.accuracy.references import Comparison, compare
 from rsgeo.accuracy.report import render_report
 from rsgeo.accuracy.views import gather_report
-from rsgeo.core.errors import InputError, in_python_terms
+from rsgeo.core.errors import InputError, hiding_credentials
 from rsgeo.core.staging import staged
 from rsgeo.products.paths import output_path
 from rsgeo.vectors import Source
@@ -22,7 +22,7 @@ from rsgeo.vectors import Source
 log = logging.getLogger(__name__)
 
 
-@in_python_terms
+@hiding_credentials
 def assess(
     map: str | Path,
     reference: str | Path | gpd.GeoDataFrame | None = None,
@@ -40,7 +40,7 @@ def assess(
     `output` is an HTML report, which shows `image` or else the scene that the map names. `csv` takes the
     figures by class, with the confusion matrix beside it as `<csv>.matrix.csv`.
     """
-    report, figures = output_path(output, "-o", ".html", ".htm"), output_path(csv, "--csv", ".csv")
+    report, figures = output_path(output, "`output`", ".html", ".htm"), output_path(csv, "`csv`", ".csv")
     if isinstance(reference, str | Path):
         name, inputs = str(reference), Source.parse(reference).files
     elif reference is None or isinstance(reference, gpd.GeoDataFrame):

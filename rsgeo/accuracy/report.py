@@ -12,10 +12,10 @@ import jinja2
 import numpy as np
 import pyproj
 
-import rsgeo
 from rsgeo.core.legend import Legend, grouped
 from rsgeo.core.mapfile import MapFile
 from rsgeo.core.tags import hex_colour
+from rsgeo.core.version import VERSION
 from rsgeo.products.areas import AreaUnit, ClassArea, area_unit, group_areas
 from rsgeo.products.overview import NOTHING, data_url
 
@@ -100,7 +100,7 @@ def render_report(report: Report, accuracy: Mapping[str, Any]) -> str:
         unit=area_unit(area.area_m2 for area in report.areas),
         script=_SCRIPT,
         script_hash="sha256-" + base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode(),
-        version=rsgeo.__version__,
+        version=VERSION,
     )
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from rsgeo.accuracy import design
 from rsgeo.accuracy.mapset import MapSet
-from rsgeo.core.errors import InputError, in_python_terms
+from rsgeo.core.errors import InputError, hiding_credentials
 from rsgeo.core.legend import NO_CLASS, LandClass, Legend
 from rsgeo.core.staging import staged
 from rsgeo.labels.entries import NEUTRAL
@@ -46,7 +46,7 @@ class Sample:
     strata: list[Stratum]
 
 
-@in_python_terms
+@hiding_credentials
 def sample(
     map: str | Path,
     n: int | None = None,
@@ -61,9 +61,9 @@ def sample(
     not show the map's class. `map` may be a folder of maps, which are sampled as one.
     """
     if n is not None and not 1 <= n <= MOST_POINTS:
-        raise InputError(f"-n is {n:,}. Give 1 to {MOST_POINTS:,} points.")
+        raise InputError(f"`n` is {n:,}. Give 1 to {MOST_POINTS:,} points.")
     maps = MapSet(map)
-    path = output_path(output, "-o", ".gpkg") or (
+    path = output_path(output, "`output`", ".gpkg") or (
         maps.path / "sample.gpkg" if maps.is_folder else maps.path.with_suffix(".sample.gpkg")
     )
     check_geopackage_path(path)
@@ -81,7 +81,7 @@ def sample(
         keep_edits(path, "sample")
     if (counts < np.minimum(design.MIN_POINTS, free)).any():
         log.warning(
-            "%d points are too few for error-adjusted areas, which need %d in each class. Use -n %d or more.",
+            "%d points are too few for error-adjusted areas, which need %d a class. Set `n` to %d or more.",
             *(n, design.MIN_POINTS, design.MIN_POINTS * np.count_nonzero(free)),
         )
     strata = [Stratum(a.name, a.code, a.share, int(count)) for a, count in zip(areas, counts, strict=True)]
@@ -97,7 +97,7 @@ def allocate(n: int, shares: np.ndarray, pixels: np.ndarray) -> np.ndarray:
         )
     if not classes <= n <= pixels.sum():
         raise InputError(
-            f"-n is {n:,}, but the map has {classes} classes and {pixels.sum():,} pixels to draw from. "
+            f"`n` is {n:,}, but the map has {classes} classes and {pixels.sum():,} pixels to draw from. "
             "Give a number between the two."
         )
     floor = min(max(design.MIN_POINTS, n // (2 * classes)), RARE_CLASS_POINTS, n // classes)

@@ -83,7 +83,7 @@ def read_embeddings(path: Path, model: str, second_model: str | None) -> Embedde
         if key not in arrays:
             raise InputError(
                 f"{path} has no array {key!r}; it has {', '.join(arrays) or 'none that can be used'}. "
-                "It needs labels, and MODEL_images and MODEL_texts for the MODEL given as --model."
+                "It needs labels, and MODEL_images and MODEL_texts for the MODEL given as `model`."
             )
         array = arrays[key]
         fits = array.ndim == len(shape) and all(

@@ -84,13 +84,13 @@ def benchmark_fewshot(
     of sets that could not be had while others could, and the "settings".
     """
     if protocol.graph in ("second", "fused") and not second_model:
-        raise InputError(f"The graph source {protocol.graph!r} needs a second encoder. Add --second-model.")
+        raise InputError(f"The graph source {protocol.graph!r} needs a second encoder. Add `second_model`.")
     device, patch_graph = resolve_device(device), protocol.graph == "patches"
 
     def embed(source: Source) -> Embedded:
         if isinstance(source, str) and source.lower().endswith(".npz"):
             if size or patch_graph:
-                raise InputError(f"{source} holds no images to encode. Leave out --size and --graph patches.")
+                raise InputError(f"{source} holds no images to encode. Leave out `size` and `graph` patches.")
             return read_embeddings(Path(source).expanduser(), model, second_model)
         first = load_encoder(model, precision=precision, device=device)
         second = load_encoder(second_model, precision=precision, device=device) if second_model else None
@@ -152,7 +152,7 @@ def _check_enough_images(data: Embedded, protocol: Protocol) -> None:
     if max(protocol.shots) > most:
         raise InputError(
             f"The smallest class of {data.name} has only {most} images to draw shots from, not "
-            f"{max(protocol.shots)}. Give --shots of at most {most}, or add images."
+            f"{max(protocol.shots)}. Give `shots` of at most {most}, or add images."
         )
 
 

@@ -44,7 +44,7 @@ def benchmark_zsl(
     """
     settings, device = DsvaSettings(**options), resolve_device(device)
     if captions and settings.steps.blocks != 0:
-        raise InputError("--captions needs a frozen backbone. Use --schedule quick, or leave it out.")
+        raise InputError("`captions` needs a frozen backbone. Use `schedule` quick, or leave it out.")
     dataset = open_datasets(data, root)
     splits.check_size(dataset.class_names, dataset.labels, unseen)
     pairs = read_captions(captions, images) if captions else None

@@ -12,7 +12,7 @@ from rsgeo.change.delivering import ChangeResult, Outputs, write_change
 from rsgeo.change.finished import are_maps, compare_maps
 from rsgeo.change.reconciling import reconcile
 from rsgeo.change.series import Series
-from rsgeo.core.errors import InputError, in_python_terms
+from rsgeo.core.errors import InputError, hiding_credentials
 from rsgeo.core.legend import Legend
 from rsgeo.core.staging import check_targets
 from rsgeo.core.windows import moved
@@ -31,7 +31,7 @@ __all__ = ["ChangeResult", "map_change"]
 SHOWN_WINDOW = 512
 
 
-@in_python_terms
+@hiding_credentials
 def map_change(
     before: Any,
     after: Any = None,

@@ -1,25 +1,14 @@
-"""Failures that a user can mend. Each message names the cause and the remedy."""
+"""Failures that a user can mend. Each message names the cause and the remedy.
+
+A message names an option as Python does, in backticks. The command and the plugin put their own words there.
+"""
 
 import functools
-import re
 import traceback
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable
 from pathlib import PurePath
-from typing import Any, overload
 
 from rsgeo.core.redact import note_urls, redact, redact_logs
-
-_FLAG = r"(?<![^\s(])(?P<flag>--[a-z][a-z-]*|-[on])(?![\w/\\-]|\.\w)"
-_QUOTED = r"`[^`]*`|(?<!\w)'[^']*'|\"[^\"]*\""
-_ARGUMENTS = {
-    "-o": "output",
-    "--overwrite": "overwrite=True",
-    "--keep-clouds": "keep_clouds=True",
-    "--smooth": "smooth=True",
-    "--stack": "stack=True",
-}
-_on_command_line = False
 
 redact_logs("rsgeo", "rasterio")  # rasterio logs GDAL's messages, which quote whole URLs
 
@@ -43,56 +32,21 @@ class OutputError(RsgeoError):
     """A result cannot be written."""
 
 
-@overload
-def in_python_terms() -> AbstractContextManager[None]: ...
-@overload
-def in_python_terms[**P, R](function: Callable[P, R]) -> Callable[P, R]: ...
-def in_python_terms(function: Callable | None = None) -> Any:
-    """Make errors name arguments where they name flags: `label_field` for `--label-field`.
-
-    Use it as `@in_python_terms` on a public function, or as `with in_python_terms():`.
-    """
-    if function is None:
-        return _rewording([])
+def hiding_credentials[**P, R](function: Callable[P, R]) -> Callable[P, R]:
+    """Keeps the credentials of URLs among a public function's arguments out of its errors and messages."""
 
     @functools.wraps(function)
-    def reworded(*arguments: Any, **keywords: Any) -> Any:
+    def guarded(*arguments: P.args, **keywords: P.kwargs) -> R:
         values = [*arguments, *keywords.values()]
         items = (item for v in values for item in (v if isinstance(v, list | tuple) else [v]))
-        with _rewording([str(item) for item in items if isinstance(item, str | PurePath)]):
+        note_urls([str(item) for item in items if isinstance(item, str | PurePath)])
+        try:
             return function(*arguments, **keywords)
+        except RsgeoError as error:
+            # A traceback would show the library's error beneath ours.
+            shown = "".join(traceback.format_exception(error, limit=0))
+            if redact(shown) != shown:
+                raise error from None
+            raise
 
-    return reworded
-
-
-@contextmanager
-def on_command_line() -> Iterator[None]:
-    """Inside this block, errors keep their flags."""
-    global _on_command_line
-    before, _on_command_line = _on_command_line, True
-    try:
-        yield
-    finally:
-        _on_command_line = before
-
-
-@contextmanager
-def _rewording(given: Sequence[str]) -> Iterator[None]:
-    """`given` are the caller's own texts, such as paths, which stay as they are."""
-    note_urls(given)
-    try:
-        yield
-    except RsgeoError as error:
-        if not _on_command_line:
-            kept = [re.escape(text) for text in given if re.search(_FLAG, text)]
-            error.args = (re.sub("|".join([*kept, _QUOTED, _FLAG]), _argument, str(error)),)
-        # A traceback would show the library's error beneath ours.
-        shown = "".join(traceback.format_exception(error, limit=0))
-        if redact(shown) != shown:
-            raise error from None
-        raise
-
-
-def _argument(match: re.Match[str]) -> str:
-    flag = match["flag"]
-    return _ARGUMENTS.get(flag, flag.lstrip("-").replace("-", "_")) if flag else match[0]
+    return guarded

@@ -18,7 +18,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
-from rsgeo.core.errors import InputError, in_python_terms
+from rsgeo.core.errors import InputError, hiding_credentials
 from rsgeo.core.grid import Grid
 from rsgeo.core.legend import NO_CLASS, LandClass, Legend
 from rsgeo.core.palettes import Swatch, read_palette
@@ -86,7 +86,7 @@ class MapFile:
             )
 
 
-@in_python_terms
+@hiding_credentials
 def read_map(path: str | Path, *, codes: Collection[int] = ()) -> MapFile:
     """The grid, legend and settings of a map's GeoTIFF, or of another program's raster of class numbers.
 

@@ -96,7 +96,7 @@ def write_error(target: Path, cause: Exception | str) -> OutputError:
     reason = str(getattr(cause, "strerror", None) or cause).rstrip(".")
     return OutputError(
         f"Cannot write {target}: {reason}. Check that the disk has room, that the folder is writable and "
-        "that no other program holds the file, or choose another place with -o."
+        "that no other program holds the file, or choose another place with `output`."
     )
 
 
@@ -168,9 +168,9 @@ def _check_free(target: Path, overwrite: bool, inputs: Sequence[Path]) -> None:
     _check_not_an_input(target, inputs)
     occupied = any(target.iterdir()) if target.is_dir() else target.exists()
     if occupied and not overwrite:
-        raise OutputError(f"{target} already exists. Pass --overwrite, or choose another name with -o.")
+        raise OutputError(f"{target} already exists. Pass `overwrite`, or choose another name with `output`.")
     if target.exists() and not (target.is_file() or target.is_dir()):
-        raise OutputError(f"{target} is not an ordinary file. Choose another name with -o.")
+        raise OutputError(f"{target} is not an ordinary file. Choose another name with `output`.")
     if target.suffix.lower() == ".gpkg" and target.is_file():
         check_unlocked(target)
 
@@ -183,10 +183,10 @@ def _check_not_an_input(target: Path, inputs: Sequence[Path]) -> None:
         for source in map(Path, inputs):
             if same_file(path, source):
                 raise OutputError(
-                    f"Writing {target} would replace the input {source}. Choose another name with -o."
+                    f"Writing {target} would replace the input {source}. Choose another name with `output`."
                 )
             if path.is_dir() and source.resolve().is_relative_to(path.resolve()):
-                raise OutputError(f"{target} holds the input {source}. Choose another folder with -o.")
+                raise OutputError(f"{target} holds the input {source}. Choose another folder with `output`.")
 
 
 @contextmanager
@@ -214,7 +214,7 @@ def _prepare_moves(draft: Path, target: Path) -> list[tuple[Path, Path]]:
     if target.exists() and draft.is_dir() != target.is_dir():
         kind = "a folder" if target.is_dir() else "a file"
         raise OutputError(
-            f"{target} is {kind}, which this output cannot replace. Choose another name with -o."
+            f"{target} is {kind}, which this output cannot replace. Choose another name with `output`."
         )
     for file in filter(Path.is_file, draft.rglob("*")) if draft.is_dir() else [draft]:
         with file.open("rb+") as stream:

@@ -7,8 +7,8 @@ from typing import Any
 
 import rasterio
 
-import rsgeo
 from rsgeo.core.legend import LandClass, Legend, nodata_of
+from rsgeo.core.version import VERSION
 
 FORMAT = 2
 """The newest map format. Only a map with a class of code 0, and so another nodata value, needs it."""
@@ -26,7 +26,7 @@ def map_tags(legend: Legend, settings: Mapping[str, Any]) -> dict[str, str]:
         | {key: value for key in ("group", "aliases") if (value := getattr(c, key))}
         for c in legend
     ]
-    versions = {"rsgeo": rsgeo.__version__, "gdal": rasterio.__gdal_version__}
+    versions = {"rsgeo": VERSION, "gdal": rasterio.__gdal_version__}
     versions.update((name, sys.modules[name].__version__) for name in LIBRARIES if name in sys.modules)
     return {
         "RSGEO_FORMAT": str(FORMAT if nodata_of(legend) else 1),

@@ -80,7 +80,7 @@ def _connect(scheduler: str) -> Any:
         from distributed import Client
     except ImportError as error:
         raise InputError(
-            "--scheduler needs Dask. In rsgeo's folder, run: pip install '.[cluster]'"
+            "`scheduler` needs Dask. In rsgeo's folder, run: pip install '.[cluster]'"
         ) from error
     try:
         client = Client(scheduler, set_as_default=False)

@@ -77,7 +77,7 @@ def read_captions(path: str | Path, images: str | Path | None = None) -> Caption
         file = folder / name.replace("\\", "/")
         if file not in texts_of and not file.is_file():
             raise InputError(
-                f"{path}, {place}: there is no image {file}. Name the images' folder with --images."
+                f"{path}, {place}: there is no image {file}. Name the images' folder with `images`."
             )
         texts_of.setdefault(file, []).append(texts.setdefault(" ".join(caption.split()), len(texts)))
         splits.setdefault(file, set()).add(_SPLITS[split.lower()])

@@ -51,15 +51,15 @@ def describe_classes(
     """
     source, output = probes or labels, Path(output).expanduser()
     if probes and labels:
-        raise InputError("--probes and --labels both give examples. Pass one of them.")
+        raise InputError("`probes` and `labels` both give examples. Pass one of them.")
     if not (classes or source):
-        raise InputError("There are no classes to describe. Pass --classes, --probes or --labels.")
+        raise InputError("There are no classes to describe. Pass `classes`, `probes` or `labels`.")
     if bool(scene) != bool(source and not Path(source).expanduser().is_dir()):
         raise InputError(
-            "Pass --scene together with --labels of points or polygons, or --probes with a folder."
+            "Pass `scene` together with `labels` of points or polygons, or `probes` with a folder."
         )
     if output.suffix.lower() != ".csv":
-        raise InputError(f"The table is a CSV file, but -o is {output}. End its name with .csv.")
+        raise InputError(f"The table is a CSV file, but `output` is {output}. End its name with .csv.")
 
     words, legend = read_vocabulary(vocabulary), read_classes(classes) if classes else None
     scenes = open_scenes([scene])[0] if scene else []

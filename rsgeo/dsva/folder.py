@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-import rsgeo
 from rsgeo.core.errors import OutputError
 from rsgeo.core.staging import check_targets
+from rsgeo.core.version import VERSION
 from rsgeo.encoders.storage import MANIFEST, MANIFEST_FORMAT
 
 HEAD = "dsva.safetensors"
@@ -20,12 +20,12 @@ BUNDLED_CLIP = "clip"
 def check_output(output: Path, overwrite: bool, inputs: list[Path]) -> None:
     """Refuse, before the training, a folder that could not be written after it."""
     if output.is_file():
-        raise OutputError(f"{output} is a file, and a model is a folder. Choose another name with -o.")
+        raise OutputError(f"{output} is a file, and a model is a folder. Choose another name with `output`.")
     check_targets([output], overwrite=overwrite, inputs=inputs)
 
 
 def write_manifest(folder: Path, kind: str, contents: dict[str, Any]) -> None:
-    manifest = {"format": MANIFEST_FORMAT, "kind": kind, "rsgeo": rsgeo.__version__, **contents}
+    manifest = {"format": MANIFEST_FORMAT, "kind": kind, "rsgeo": VERSION, **contents}
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=1, allow_nan=False) + "\n")
 
 

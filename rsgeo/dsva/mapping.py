@@ -29,7 +29,7 @@ BATCH = 256
 
 
 def is_run(path: str | Path) -> bool:
-    """Whether this `--model` value is a folder that `rsgeo train dsva` wrote."""
+    """Whether this `model` value is a folder that `rsgeo train dsva` wrote."""
     found = resolve(path).path
     return bool(found and (found / MANIFEST).is_file() and read_manifest(found).get("kind") == "dsva")
 

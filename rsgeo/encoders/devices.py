@@ -12,7 +12,7 @@ from rsgeo.core.errors import InputError
 
 
 def resolve_device(device: str) -> str:
-    """Turn a `--device` value into cpu, cuda, cuda:N or mps, or say why it cannot be used."""
+    """Turn a `device` value into cpu, cuda, cuda:N or mps, or say why it cannot be used."""
     device = device.strip().lower()
     if not re.fullmatch(r"auto|cpu|mps|cuda(:(0|[1-9][0-9]{0,3}))?", device):
         raise InputError(f"'{device}' is not a device. Use auto, cpu, cuda, cuda:N or mps.")
@@ -29,7 +29,7 @@ def resolve_device(device: str) -> str:
     if device not in usable:
         raise InputError(
             f"torch {torch.__version__} finds no device '{device}' that it can use on this machine. "
-            f"Use --device {' or '.join(usable)}, or install the GPU's driver and a torch built for it."
+            f"Set `device` to {' or '.join(usable)}, or install the GPU's driver and a torch built for it."
         )
     return device
 

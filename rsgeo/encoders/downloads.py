@@ -39,7 +39,7 @@ def hub_file(model: str, repository: str, *files: str) -> Path:
     if found is None:
         raise ModelError(
             f"{failed}: {files[0]} is not there, or not open to you. Check the name, accept any licence "
-            "on the model's page and run `hf auth login`, or give a downloaded file as --model."
+            "on the model's page and run `hf auth login`, or give a downloaded file as `model`."
         )
     logger.info(f"Downloading {found} of the model {model} from {repository}. This happens once.")
     try:

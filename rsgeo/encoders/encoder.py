@@ -48,8 +48,8 @@ class Encoder:
         self.device = resolve_device("cpu" if (precision, device) == ("int8", "auto") else device)
         if precision == ("fp16" if self.device == "cpu" else "int8"):
             raise InputError(
-                f"--precision {precision} does not run on the device {self.device}: fp16 is for a GPU and "
-                "int8 for a CPU. Leave --precision out, or use fp32."
+                f"`precision` {precision} does not run on the device {self.device}: fp16 is for a GPU and "
+                "int8 for a CPU. Leave `precision` out, or use fp32."
             )
         self._asked_precision, self._asked_device = precision, device
         self._identity = uuid.uuid4()
@@ -94,7 +94,7 @@ class Encoder:
     @property
     def uses_torch(self) -> bool:
         if self._asked_precision == "int8" and not self._card.convertible:
-            raise ModelError(f"The model {self.name} has no int8 form. Leave --precision out.")
+            raise ModelError(f"The model {self.name} has no int8 form. Leave `precision` out.")
         return self.device != "cpu" or self._asked_precision == "fp32" or not self._card.convertible
 
     @property

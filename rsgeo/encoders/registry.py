@@ -1,4 +1,4 @@
-"""The models known by name, and what any other `--model` value stands for."""
+"""The models known by name, and what any other `model` value stands for."""
 
 import os
 from dataclasses import dataclass
@@ -86,7 +86,7 @@ CHECKPOINT_SUFFIXES = (".safetensors", ".pt", ".pth", ".bin", ".ckpt")
 
 
 def resolve(name_or_path: str | Path) -> ModelSpec:
-    """Read a `--model` value: a listed name, a path, `NAME:FILE`, or an open_clip name."""
+    """Read a `model` value: a listed name, a path, `NAME:FILE`, or an open_clip name."""
     text = str(name_or_path).strip()
     if isinstance(name_or_path, str) and text.lower() in MODELS:
         return MODELS[text.lower()]

@@ -39,7 +39,7 @@ def _sample(folder: Path, size: int) -> np.ndarray:
     files = [file for _, files in walk(folder) for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
     if not files:
         raise InputError(
-            f"The folder {folder} holds no JPEG or PNG images. Name another, or leave --images out."
+            f"The folder {folder} holds no JPEG or PNG images. Name another, or leave `images` out."
         )
     spaced = files[:: -(-len(files) // SAMPLE)]
     return np.concatenate([resize_images(read_image(file)[None], size) for file in spaced])

@@ -81,5 +81,5 @@ class TorchRuntime:
     def _too_large(self) -> ModelError:
         return ModelError(
             f"The model {self.tower.info.name} does not fit in the free memory of {self.device}. "
-            "Close other programs that use it, or pass --device cpu."
+            "Close other programs that use it, or set `device` to cpu."
         )

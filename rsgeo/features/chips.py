@@ -101,7 +101,7 @@ class ChipReader:
         if most > MOST_CHIPS:
             raise InputError(
                 f"Chips of {self.size} pixels make {most:,} chips, and the limit is {MOST_CHIPS:,}. "
-                "Give a larger --chip-size, cut the scene into parts, or use --detail pixel."
+                "Give a larger `chip_size`, cut the scene into parts, or set `detail` to pixel."
             )
         features, places, done = np.empty((0, 0), np.float32), np.empty((most, 2), int), 0
         if any(encoder.uses_torch for encoder, _ in self.readouts) and workers.local:
@@ -116,7 +116,7 @@ class ChipReader:
                 where = slice(done, done := done + len(rows))
                 features[where], places[where] = rows, pixels
         if not done:
-            raise InputError(f"{scene.source} has no valid pixel. Check its nodata value and --mask.")
+            raise InputError(f"{scene.source} has no valid pixel. Check its nodata value and `mask`.")
         return Chips(features[:done], places[:done], layout)
 
     def under(self, marked: Marked) -> tuple[np.ndarray, np.ndarray]:

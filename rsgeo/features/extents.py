@@ -74,7 +74,7 @@ def find_extents(sites: Sequence[Site], aoi: GeoSeries | None, failures: list[Fa
         if not windows:
             source = site.scenes[0].source
             failures.append(
-                Failure(source, f"--aoi lies outside {source}. Check its place and its coordinate system.")
+                Failure(source, f"`aoi` lies outside {source}. Check its place and its coordinate system.")
             )
     if not extents:
         raise InputError("\n".join(failure.error for failure in failures))

@@ -36,7 +36,7 @@ def load_models(options: Options) -> Models:
             run = Run.open(first, options.precision, options.device)
             first = PIXEL_MODEL if pixel and run.base_model == CHIP_MODEL else run.base_model
     if options.attention and run is None:
-        raise InputError("--attention shows a DSVA model's attributes. Give its folder as --model.")
+        raise InputError("`attention` shows a DSVA model's attributes. Give its folder as `model`.")
     second = options.second_model or (PIXEL_SECOND_MODEL if pixel else None)
 
     def load(name: str | Path) -> Encoder:
@@ -47,8 +47,8 @@ def load_models(options: Options) -> Models:
     models = Models(load(first), load(second) if second and str(second).lower() != "none" else None, run)
     if pixel and models.first.has_text and not models.first.has_aligned:
         raise ModelError(
-            f"The model {first} names only whole chips. Add --detail chip, or use {PIXEL_MODEL}."
+            f"The model {first} names only whole chips. Set `detail` to chip, or use {PIXEL_MODEL}."
         )
     if pixel and models.second and not models.second.has_tokens:
-        raise ModelError(f"The model {second} has no patch tokens. Add --detail chip, or leave it out.")
+        raise ModelError(f"The model {second} has no patch tokens. Set `detail` to chip, or leave it out.")
     return models

@@ -131,7 +131,7 @@ def _read_file(origin: str) -> list[Entry]:
         for layer in source.layers():
             if legend := saved_legend(source.metadata(layer), origin):
                 return as_entries(legend)
-        raise InputError(f"{origin} is not a map that rsgeo made. If it holds labels, give it to --labels.")
+        raise InputError(f"{origin} is not a map that rsgeo made. If it holds labels, give it to `labels`.")
     if suffix in SHEET_SUFFIXES:
         rows = next(filter(None, read_sheets(Source.parse(path).path).values()), {})
         return without_nodata(_entries(rows, {}, origin), origin)

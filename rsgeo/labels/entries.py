@@ -84,13 +84,13 @@ def mappable(legend: Legend, origin: str) -> Legend:
     legend = with_other(legend)
     if len(legend) < 2:
         raise InputError(
-            f"There are no classes to find in {origin}. Name at least one in the --classes file."
+            f"There are no classes to find in {origin}. Name at least one in the `classes` file."
         )
     unread = [entry.name for entry in legend if not any(map(_could_be_english, entry.phrases))]
     if unread:
         log.warning(
             "The text encoder understands English best and will make little of %s. "
-            "Add a description in the --classes file, as in '%s | English words for it'.",
+            "Add a description in the `classes` file, as in '%s | English words for it'.",
             quoted(unread),
             unread[0],
         )

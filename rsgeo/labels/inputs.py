@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 type LabelInput = str | os.PathLike[str] | gpd.GeoDataFrame
 
 _EDITED_LAYERS = ("shots", "review")
-_MAP_LAYERS = ("classes", *_EDITED_LAYERS, "aoi", "mask")
+_MAP_LAYERS = ("classes", *_EDITED_LAYERS, "aoi", "mask", "changes", "parcels", "groups")
 _VECTOR_FILE = re.compile(r"\.(shp|gpkg|geojson|km[lz]|fgb|gml|tab|(geo)?parquet|[ct]sv|xlsx?|ods)$", re.I)
 _FILLER = re.compile(
     r"(?<![^\W_])(train(ing)?|samples?|labels?|rois?|points?|pts|polygons?|^\d+(?=[\W_]))(?![^\W_])", re.I
@@ -229,9 +229,7 @@ def _pictures(folder: Path) -> Input:
 
 
 def _map_layers(source: Source, names: list[str]) -> list[str]:
-    if others := [
-        name for name in names if name not in (*_MAP_LAYERS, "changes", "parcels", "groups", source.layer)
-    ]:
+    if others := [name for name in names if name not in (*_MAP_LAYERS, source.layer)]:
         log.warning("Only shots and review of %s are read as labels, not %s.", source.path, quoted(others))
     # Both are read whichever is named, or replacing the file would lose the other's edits.
     chosen = [name for name in _EDITED_LAYERS if name in names]

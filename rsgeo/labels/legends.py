@@ -104,7 +104,7 @@ def refuse_unlisted(texts: np.ndarray, legend: Legend, origin: str) -> None:
     more = f" and {len(counts) - 5:,} more" if len(counts) > 5 else ""
     raise InputError(
         f"{origin} has labels that are not in the class list: {', '.join(strays)}{more}. "
-        "Correct them, or add them to the --classes file."
+        "Correct them, or add them to the `classes` file."
         + f" Label what is not {legend[0].name} as '{OTHER}'."
         * is_search(legend)
     )

@@ -27,7 +27,7 @@ class MapPaths:
 
     @classmethod
     def for_output(cls, path: str | Path) -> MapPaths:
-        """The files for `-o OUT.tif`. A name without an ending gets `.tif`."""
+        """The files for the output OUT.tif. A name without an ending gets `.tif`."""
         path = Path(path).expanduser()
         if path.is_dir() and not path.suffix:
             raise InputError(f"{path} is a folder. Name the map's file, such as {path / 'map.tif'}.")
@@ -36,7 +36,7 @@ class MapPaths:
         if path.suffix.lower() not in (".tif", ".tiff"):
             raise InputError(
                 f"The map is a GeoTIFF, so it cannot be called {path.name}. "
-                f"Use -o {path.with_suffix('.tif')}; a .gpkg and a .png are written beside it."
+                f"Set `output` to {path.with_suffix('.tif')}; a .gpkg and a .png are written beside it."
             )
         return cls.beside(path)
 
@@ -58,7 +58,7 @@ def check_outputs(
 ) -> None:
     """Raise OutputError, before the long work, if the map cannot be written."""
     for path in filter(Path.is_dir, paths.all):
-        raise OutputError(f"{path} is a folder. Choose another name with -o.")
+        raise OutputError(f"{path} is a folder. Choose another name with `output`.")
     check_geopackage_path(paths.geopackage)
     check_targets(paths.all, overwrite=overwrite, inputs=untouchable(paths, inputs, labels))
     read_previous(paths.geopackage)
@@ -75,7 +75,7 @@ def check_geopackage_path(path: Path) -> None:
     """pyogrio takes ! and ; for the syntax of archives and URLs, and would write somewhere else."""
     if set("!;") & set(str(path.absolute())):
         raise OutputError(
-            f"Cannot write {path.absolute()}, because of the ! or ; in its path. Choose another with -o."
+            f"Cannot write {path.absolute()}, because of the ! or ; in its path. Choose another `output`."
         )
 
 

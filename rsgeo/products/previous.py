@@ -86,7 +86,7 @@ class Previous:
             if not self.ours:
                 return "data that is not from this version of rsgeo"
             if self.additions or self.holds_edits:
-                return "edits or layers that were not passed whole as --labels"
+                return "edits or layers that were not passed whole as `labels`"
         elif lost := (self.edited - (rewritten & {*LABEL_LAYERS})) | (
             rewritten & self.tables - {*self.layers}
         ):

@@ -10,7 +10,7 @@ import geopandas as gpd
 import numpy as np
 
 from rsgeo import progress
-from rsgeo.core.errors import InputError, in_python_terms
+from rsgeo.core.errors import InputError, hiding_credentials
 from rsgeo.core.legend import NO_CLASS, Legend, grouped
 from rsgeo.core.mapfile import MapFile, class_indices, open_raster, read_map
 from rsgeo.labels import read_groups
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 BLOCK = 2048
 
 
-@in_python_terms
+@hiding_credentials
 def regroup(
     map: str | Path,
     classes: Any = None,

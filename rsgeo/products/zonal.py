@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyogrio
 
-from rsgeo.core.errors import InputError, in_python_terms
+from rsgeo.core.errors import InputError, hiding_credentials
 from rsgeo.core.grid import Grid
 from rsgeo.core.mapfile import MapFile, maps_in, read_map
 from rsgeo.core.spreadsheet import write_csv
@@ -25,7 +25,7 @@ from rsgeo.vectors import Source, place, read_vector
 MOST_COLUMNS = 1998  # in a GeoPackage, beside the key and the geometry
 
 
-@in_python_terms
+@hiding_credentials
 def zones(
     map: str | Path,
     zones: str | Path | gpd.GeoDataFrame,

@@ -50,7 +50,7 @@ def assemble(delivery: Delivery, rgb: Sequence[int] | None) -> Stack:
                 else ""
             )
             logger.warning(
-                "%s does not say which bands are red, green and blue. Assuming %s; if not, pass --rgb.",
+                "%s does not say which bands are red, green and blue. Assuming %s; if not, pass `rgb`.",
                 source,
                 ",".join(str(numbers[i]) for i in shown) + reason,
             )
@@ -85,7 +85,7 @@ def assemble(delivery: Delivery, rgb: Sequence[int] | None) -> Stack:
 def find_clouds(delivery: Delivery, grid: Grid) -> tuple[Clouds, ...]:
     """The delivery's quality bands on the scene's grid: one among its own bands, or those beside it."""
     if delivery.cloud_error:
-        raise InputError(f"{delivery.cloud_error} To map without this quality file, pass --keep-clouds.")
+        raise InputError(f"{delivery.cloud_error} To map without this quality file, pass `keep_clouds`.")
     checked = (clouds.checked() for clouds in clouds_in(delivery.rasters[0]) or delivery.clouds)
     return tuple(replace(clouds, raster=on_grid(clouds.raster, grid)) for clouds in checked if clouds)
 
@@ -145,7 +145,7 @@ def _alpha_band(raster: Raster) -> int | None:
 
 
 def _numbers(channels: Sequence[Channel], band_files: bool) -> list[int | None]:
-    """What --rgb calls each band."""
+    """What `rgb` calls each band."""
     if not band_files:
         return [channel.index + 1 for channel in channels]
     numbers = [naming.band_number(channel.band.name) for channel in channels]

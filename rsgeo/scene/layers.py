@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from rasterio.windows import Window
 
-from rsgeo.core.errors import InputError, in_python_terms
+from rsgeo.core.errors import InputError, hiding_credentials
 from rsgeo.core.grid import Grid, overlap, thinned_shape
 from rsgeo.scene.delivery import Delivery
 from rsgeo.scene.inputs import find_deliveries
@@ -120,10 +120,10 @@ class Layer:
         return values + self._rise
 
 
-@in_python_terms
+@hiding_credentials
 def open_layers(inputs: Any, grid: Grid) -> list[Layer]:
     """Open rasters on any grid, given in any way that a scene can be. The tiles of one layer are joined."""
-    deliveries, failures = find_deliveries(inputs, "--layer", bands=False)
+    deliveries, failures = find_deliveries(inputs, "`layer`", bands=False)
     if failures:
         raise InputError("\n".join(failure.error for failure in failures))
     layers: list[tuple[Layer, np.ndarray]] = []
@@ -143,7 +143,7 @@ def open_layers(inputs: Any, grid: Grid) -> list[Layer]:
     for delivery in missed:  # a folder of tiles may well reach beyond the scene
         if not (delivery.found and any(_alike(_piece(delivery, grid), one._pieces[0]) for one, _ in layers)):
             raise InputError(
-                f"--layer {delivery.source} covers no part of the scene. "
+                f"`layer` {delivery.source} covers no part of the scene. "
                 "Check its place and its coordinate system."
             )
     return [layer for layer, _ in layers]
@@ -184,9 +184,9 @@ def _piece(delivery: Delivery, grid: Grid) -> _Piece:
         ]
     flags = _flags_in(delivery.name)
     if not channels or (flags and flags.count == len(channels)):
-        raise InputError(f"--layer {delivery.source} is a quality band. Pass it with --mask instead.")
+        raise InputError(f"`layer` {delivery.source} is a quality band. Pass it with `mask` instead.")
     same = own == grid or (own.is_picture and own.shape == grid.shape)
-    warp = None if same else Warp(own, grid, f"--layer {delivery.source}")
+    warp = None if same else Warp(own, grid, f"`layer` {delivery.source}")
     return _Piece(Stack(own, tuple(channels)), warp, np.full((2, len(channels)), np.nan))
 
 

@@ -1,4 +1,4 @@
-"""What --mask leaves out: polygons, a raster's non-zero pixels, or the clouds of a quality band."""
+"""What `mask` leaves out: polygons, a raster's non-zero pixels, or the clouds of a quality band."""
 
 import datetime
 import logging
@@ -45,7 +45,7 @@ class _NonZero:
 
 
 class Masks:
-    """Everything given as --mask, ready to be placed on each scene."""
+    """Everything given as `mask`, ready to be placed on each scene."""
 
     def __init__(self, given: Sequence[Any]) -> None:
         self._rasters: list[_NonZero | Clouds] = []
@@ -57,7 +57,7 @@ class Masks:
             if path and (is_raster(path) or subdataset(path)):
                 self._add(RasterFile(path), (subdataset(path) or ("", public_path(path).stem))[1])
             elif is_in_memory(one):
-                for delivery in in_memory(one, "--mask"):
+                for delivery in in_memory(one, "`mask`"):
                     self._add(delivery.rasters[0], delivery.name)
             else:
                 self.vectors.append(one)
@@ -80,7 +80,7 @@ class Masks:
 
     def read_vectors(self, grids: Sequence[Grid]) -> None:
         """Read the polygons, now that there are grids to place a file without a CRS on."""
-        self._shapes = [read_polygons(one, "--mask", grids) for one in self.vectors]
+        self._shapes = [read_polygons(one, "`mask`", grids) for one in self.vectors]
 
     def on(
         self, grid: Grid, source: str, date: datetime.date | None, dates: set[datetime.date | None]
@@ -94,7 +94,7 @@ class Masks:
         ]
         reach = [one.on_scene for one in polygons] + [one.raster.reaches(grid.window) for one in rasters]
         if not all(reach):
-            logger.warning("--mask covers no part of %s. Check its place and its coordinate system.", source)
+            logger.warning("`mask` covers no part of %s. Check its place and its coordinate system.", source)
         plain = [one for one in rasters if isinstance(one, _NonZero)]
         return (*polygons, *plain), tuple(one for one in rasters if isinstance(one, Clouds))
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from rsgeo.core.errors import InputError, in_python_terms
+from rsgeo.core.errors import InputError, hiding_credentials
 from rsgeo.scene.assembly import assemble, find_clouds
 from rsgeo.scene.collar import find_collars
 from rsgeo.scene.delivery import Delivery, Empty, Failure, Overcast, Part
@@ -46,7 +46,7 @@ class _Survey:
         return stack.sensor, names, stack.rgb, self.calibration.unit, stack.photo
 
 
-@in_python_terms
+@hiding_credentials
 def open_scenes(
     inputs: Any,
     *,
@@ -74,7 +74,7 @@ def open_scenes(
     if any(isinstance(one, Scene) for one in inputs):
         if not all(isinstance(one, Scene) for one in inputs) or rgb or listed(mask) or keep_clouds:
             raise InputError(
-                "An open Scene takes no --rgb, --mask or --keep-clouds, and no other kind of input beside it."
+                "An open Scene takes no `rgb`, `mask` or `keep_clouds`, and no other kind of input beside it."
             )
         return inputs, []
     masks = Masks(listed(mask))
@@ -134,8 +134,8 @@ def _without_layers(stacks: dict[Delivery, Stack]) -> dict[Delivery, Stack]:
         what = "an embedding" if stacks[delivery].kind == "embedding" else "a measurement, such as height,"
         problem = f"{delivery.source} holds {what} and not an image like the other scenes."
         if not delivery.found:
-            raise InputError(f"{problem} Pass it with --layer to map with it, or map it on its own.")
-        logger.warning("%s It is left out; pass it with --layer to map with it.", problem)
+            raise InputError(f"{problem} Pass it with `layer` to map with it, or map it on its own.")
+        logger.warning("%s It is left out; pass it with `layer` to map with it.", problem)
     return imagery
 
 
@@ -148,10 +148,10 @@ def _survey(
         logger.info("Taking the border of value %g around %s as nodata.", collar.fill, source)
     if sample.cloud == 1:
         raise _AllCloud(
-            f"All of {source} is cloud or shadow, by its {bands} band. Use another date, or --keep-clouds."
+            f"All of {source} is cloud or shadow, by its {bands} band. Use another date, or `keep_clouds`."
         )
     if not sample.values.size:
-        cause = "is nodata or under --mask (which hides its non-zero pixels)" if masks else "is nodata"
+        cause = "is nodata or under `mask` (which hides its non-zero pixels)" if masks else "is nodata"
         raise _NoGround(f"Every pixel of {source} {cause}. Check the file in a viewer.")
     if sample.cloud:
         share = f"{sample.cloud:.0%}" if 0.01 <= sample.cloud < 0.99 else f"{sample.cloud:.2%}"

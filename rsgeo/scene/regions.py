@@ -1,4 +1,4 @@
-"""The parts of a scene that --aoi and --mask name, as polygons or as a raster."""
+"""The parts of a scene that `aoi` and `mask` name, as polygons or as a raster."""
 
 import math
 import os
@@ -111,6 +111,6 @@ def _polygons(given: Any, option: str, grids: Sequence[Grid]) -> GeoSeries:
         raise InputError(f"{option} takes a path, a GeoDataFrame or a GeoSeries, not {type(given).__name__}.")
     shapes = shapes.explode().explode()
     polygons = shapes[(shapes.geom_type == "Polygon") & ~shapes.is_empty]
-    if polygons.empty and (option == "--aoi" or not shapes.empty):  # a cloud mask may find no cloud
+    if polygons.empty and (option == "`aoi`" or not shapes.empty):  # a cloud mask may find no cloud
         raise InputError(f"{name} holds no polygons. Draw the area as a polygon.")
     return polygons

@@ -27,7 +27,7 @@ class Stack:
     grid: Grid
     channels: tuple[Channel, ...]
     rgb: tuple[int, ...] = (0, 0, 0)  # positions in `channels`
-    rgb_numbers: tuple[int, ...] = ()  # the same bands as --rgb would give them
+    rgb_numbers: tuple[int, ...] = ()  # the same bands as `rgb` would give them
     sensor: str | None = None
     photo: bool = False  # 8-bit colours, not the bands of a known satellite
     kind: str = "reflectance"

@@ -102,14 +102,14 @@ class Checkpoints:
             except torch.OutOfMemoryError as error:
                 raise ModelError(
                     f"Training does not fit in the free memory of {self.device}. "
-                    "Train fewer blocks or smaller batches, or pass --device cpu."
+                    "Train fewer blocks or smaller batches, or set `device` to cpu."
                 ) from error
 
 
 def count_processes(device: str, gpus: int | None) -> int:
     present = torch.cuda.device_count() if resolve_device(device) == "cuda" else 1
     if gpus and gpus > present:
-        raise InputError(f"--gpus {gpus} is more than --device {device} offers. Leave --gpus out.")
+        raise InputError(f"`gpus` {gpus} is more than `device` {device} offers. Leave `gpus` out.")
     return gpus or present
 
 
@@ -129,7 +129,7 @@ def checkpointing(output: Path, job: str, resume: bool, device: str, processes: 
     elif not any(folder.glob(f"{job}-{FORMAT}-*.ckpt")):
         raise InputError(
             f"The checkpoints in {folder} come from other data, settings or another version of rsgeo. "
-            "Repeat the interrupted command with --resume, or leave --resume out to start afresh."
+            "Repeat the interrupted command with `resume`, or leave `resume` out to start afresh."
         )
     yield Checkpoints(folder, job, resolve_device(device), processes)
     clear()
@@ -160,7 +160,7 @@ def _load(path: Path) -> dict[str, Any]:
     try:
         return torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # torch has no one class for a bad file
-        raise InputError(f"The checkpoint {path} is damaged. Leave --resume out to start afresh.") from error
+        raise InputError(f"The checkpoint {path} is damaged. Leave `resume` out to start afresh.") from error
 
 
 @contextmanager

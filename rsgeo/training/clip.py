@@ -44,7 +44,7 @@ def train_clip(
     overwrite: bool = False,
     **options: Any,
 ) -> dict[str, Any]:
-    """Fine-tune CLIP and write it to the folder `output`, which any `--model` accepts.
+    """Fine-tune CLIP and write it to the folder `output`, which any `model` accepts.
 
     `options` are the fields of `ClipSettings`. Returns what `rsgeo train clip --json` prints.
     """
@@ -52,7 +52,7 @@ def train_clip(
     pairs = read_captions(captions, images)
     for name in exclude:
         if not pairs.of_classes([name]).any():
-            raise InputError(f"No image's folder or file is named after '{name}'. Check --exclude.")
+            raise InputError(f"No image's folder or file is named after '{name}'. Check `exclude`.")
     train, test = pairs.divide(pairs.of_classes(exclude), settings.seed)
     inputs = [path for path in (pairs.path, pairs.files[0], resolve(settings.model).path) if path]
     folder.check_output(output, overwrite, inputs)

@@ -50,7 +50,7 @@ class DsvaSettings:
                 raise InputError(f"{value!r} is unknown. Choose from: {', '.join(known)}.")
         if self.vocabulary and self.embeddings:
             raise InputError(
-                "Class embeddings replace the attributes. Give --vocabulary or --embeddings, not both."
+                "Class embeddings replace the attributes. Give `vocabulary` or `embeddings`, not both."
             )
 
     @property

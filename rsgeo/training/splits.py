@@ -38,7 +38,7 @@ def check_size(class_names: Sequence[str], labels: np.ndarray, unseen: int = 0) 
         raise InputError(
             f"That leaves {max(0, len(class_names) - unseen)} of {len(class_names)} classes to train on, and "
             f"DSVA needs {FEWEST_CLASSES}, since it holds some out. Add classes"
-            + (", or lower --unseen." if unseen else ".")
+            + (", or lower `unseen`." if unseen else ".")
         )
     counts = np.bincount(labels)
     if counts.min() < FEWEST_IMAGES:

@@ -112,5 +112,5 @@ def _text_files(tower: Tower, reference: TorchRuntime) -> Files:
 def _mismatch(name: str) -> ModelError:
     return ModelError(
         f"ONNX Runtime does not reproduce the model {name} on this CPU. "
-        "Pass --precision fp32 to run it in torch."
+        "Set `precision` to fp32 to run it in torch."
     )

@@ -205,10 +205,10 @@ def check_rgb(rgb: Sequence[int], numbers: Sequence[int | None], source: str) ->
     """Positions of the bands that the user chose by number."""
     typed = ",".join(map(str, rgb))
     if len(rgb) != 3:
-        raise InputError(f"--rgb {typed} must give three band numbers, such as 3,2,1.")
+        raise InputError(f"`rgb` {typed} must give three band numbers, such as 3,2,1.")
     for number in rgb:
         if number not in numbers:
             known = [n for n in numbers if n is not None]
             choice = ", ".join(map(str, known)) if len(known) < 20 else f"{known[0]} to {known[-1]}"
-            raise InputError(f"--rgb {typed}: {source} has no image band {number}. Choose among {choice}.")
+            raise InputError(f"`rgb` {typed}: {source} has no image band {number}. Choose among {choice}.")
     return tuple(numbers.index(number) for number in rgb)

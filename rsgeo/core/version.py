@@ -1,0 +1,3 @@
+"""The release, which outputs record."""
+
+VERSION = "0.1.0"
