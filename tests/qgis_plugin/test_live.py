@@ -13,10 +13,12 @@ import numpy as np
 import pytest
 import rasterio
 import shapely
+from affine import Affine
 from PIL import Image
 
 import rsgeo
 from tests.qgis_plugin.harness import ENGINE, Desktop
+from tests.scene.rasters import BGRN, write
 
 LAKE, WOOD, TOWN = (20, 200), (165, 32), (120, 64)
 MORE_LAKE = [(10, 170), (40, 180), (30, 212), (55, 205)]
@@ -301,6 +303,66 @@ def test_drawing_relabelling_merging_and_renaming(desktop, image):
     state = desktop.settle()
     assert state["counts"] == {"lake": 6, "road": 0, "forest": 3, "town": 3, "field": 3}
     assert any("'town'" in text for text in state["warnings"])
+
+
+def test_outline_make_exact_find_and_reject(desktop, tmp_path):
+    """Six bright roofs on grass."""
+    values = np.random.default_rng(0).integers(0, 24, (3, 192, 224)) + np.reshape([40, 110, 50], (3, 1, 1))
+    roofs = [(row, column) for row in (50, 130) for column in (40, 110, 180)]
+    for row, column in roofs:
+        values[:, row - 12 : row + 12, column - 14 : column + 14] += np.reshape([180, 110, 170], (3, 1, 1))
+    grid = Affine(0.5, 0, 500_000, 0, -0.5, 5_000_000)
+    image = write(tmp_path / "roofs.tif", values.astype(np.uint8), BGRN[:3], transform=grid)
+    start(desktop, image, "grass\nroof")
+    label(desktop, "1", (10, 10), (90, 75), (170, 150))
+
+    state = label(desktop, "2 o", roofs[0])
+    assert state["outlines"][0] == pytest.approx(12 * 14, rel=0.15) and state["counts"]["roof"] == 0
+    desktop.click(pixels=[roofs[1]])
+    assert desktop.settle()["outlines"] != state["outlines"]
+    desktop.keys(names="BackSpace")
+    assert desktop.settle()["outlines"] == state["outlines"]
+    desktop.keys(names="Tab " * len(state["outlines"]) + "Return")
+    desktop.drag(pixels=[(35, 93), (50, 110), (65, 127)])
+    desktop.settle()
+    desktop.keys(names="x")
+    assert desktop.settle()["counts"]["roof"] == 2
+    example, exact = saved(image).query("outline == 1").itertuples()
+    assert (
+        example.geometry.area == pytest.approx(state["outlines"][0])
+        and exact.override
+        and not example.override
+    )
+
+    desktop.click_widget(name="counting.find_here")
+    assert desktop.settle()["count"].startswith("roof: 6 in that view")
+    for roof, key in ((roofs[3], "a"), (roofs[5], "d")):
+        desktop.point_at(pixel=roof)
+        desktop.keys(names=key)
+    state = desktop.settle()
+    assert state["count"].startswith("roof: 5") and state["counts"]["roof"] == 3
+    desktop.click_widget(name="counting.find_all")
+    state, found = desktop.settle(), gpd.read_file(tmp_path / "roofs.roof.objects.gpkg", layer="objects")
+    assert state["count"].startswith(f"roof: {len(found)} in all") and len(found) >= 3
+    assert not found.intersects(shapely.Point(grid @ roofs[5][::-1])).any()
+
+
+def test_change_from_clicks(desktop, image, tmp_path):
+    """Two parts of the lake change, and clicks say that only one of them counts."""
+    later = Path(shutil.copy(image, tmp_path / "later.tif"))
+    with rasterio.open(later, "r+") as raster:
+        values = raster.read()
+        values[:, 4:34, 160:185] = values[:, 150:180, 20:45]
+        values[:, 30:60, 195:220] = values[:, 105:135, 50:75]
+        raster.write(values)
+    state = start(desktop, later, "", {"before": desktop.add_raster(source=image)})
+    assert state["counts"] == {"unchanged": 0, "changed": 0}
+    assert classes_seen(desktop, [(45, 207)]) == {"changed"} and classes_seen(desktop, [WOOD, TOWN]) == {None}
+    label(desktop, "2", (10, 166), (28, 178))
+    label(desktop, "1", (36, 200), (54, 214), (38, 214), WOOD, TOWN)
+    assert classes_seen(desktop, [(20, 172)]) == {"changed"} and classes_seen(desktop, [(48, 205)]) == {None}
+    desktop.click_widget(name="finish.finish")
+    assert desktop.settle()["message"].startswith("Wrote later.change.classes.tif")
 
 
 def test_a_project_and_labels_of_the_first_release(desktop, tmp_path):

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from qgis.core import QgsFeature, QgsProcessingException, QgsVectorLayer
 from qgis.PyQt.QtCore import QUrl
 from qgis.PyQt.QtGui import QDesktopServices
-from qgis.PyQt.QtWidgets import QListWidget, QPushButton, QSpinBox, QWidget
+from qgis.PyQt.QtWidgets import QPushButton, QSpinBox, QWidget
 
 from .. import results
 from ..project import unused
@@ -40,16 +40,14 @@ class Check(QWidget):
         self.draw = QPushButton("New sample", toolTip="An earlier sample keeps its file and its answers.")
         self.resume = QPushButton("Continue", toolTip="Go on with the last sample, on the last map.")
         self.report = QPushButton("Open the report", visible=False)
-        self.choices = QListWidget(visible=False)
+        self.choices = session.panel.choices
         self.estimate = plain_label(HINT)
         lay_out(self, (self.size, self.draw, self.resume), (self.estimate,), (self.report,)).addStretch()
-        session.panel.layout().itemAt(2).layout().addWidget(self.choices)
 
         self.draw.clicked.connect(lambda: session.edit(self._draw))
         self.resume.clicked.connect(lambda: session.edit(self._begin))
         self.report.clicked.connect(lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(self._report_path())))
         self.choices.itemClicked.connect(lambda item: self._answer(self._names[self.choices.row(item)]))
-        self.choices.installEventFilter(session.keys)
         session.working.connect(lambda: self.draw.setEnabled(session.may_ask("sample")))
 
     def keys(self) -> Actions:
@@ -100,7 +98,7 @@ class Check(QWidget):
 
         self.session.guide.end()
         results.put_away(self.session.project, Path(self._checked))
-        keys = [*KEYS[: len(self._names) - 1].ljust(len(self._names) - 1), "X"]
+        keys = KEYS.ljust(len(last["legend"]))[: len(last["legend"])] + "X"
         self.choices.clear()
         self.choices.addItems([f"{key}    {name}" for key, name in zip(keys, self._names)])
         self._set_asking(True)
@@ -122,13 +120,13 @@ class Check(QWidget):
         labelfile.update_record(self.labels.path, sample={**sample, "legend": legend})
 
     def _set_asking(self, asking: bool) -> None:
-        """Meanwhile the map is hidden, nothing can be drawn, and the finished map's classes are listed."""
+        """Meanwhile nothing can be drawn, and the map is hidden with the labels, which would give it away."""
         session, panel = self.session, self.session.panel
-        self.choices.setVisible(asking)
-        panel.classes.setVisible(not asking)
+        panel.choices.setVisible(asking)
+        panel.labelling.setVisible(not asking)
         panel.shown.setChecked(not asking)
-        for widget in (panel.shown, panel.doubt, panel.undo, panel.redo, *session.drawing.tools.values()):
-            widget.setEnabled(not asking)
+        for node in filter(None, map(session.project.layerTreeRoot().findLayer, session.overlay.on_top)):
+            node.setItemVisibilityChecked(not asking)
         if asking:
             session.drawing.put_down()
             session.canvas.setFocus()

@@ -109,6 +109,8 @@ class Finish(QWidget):
     def _take(self, result: dict[str, Any]) -> None:
         (files,) = result["maps"]
         path = Path(files["classes"])
+        if earlier := self.last_map():  # it was kept, and would lie under the new one
+            results.put_away(self.project, Path(earlier["classes"]))
         paths = {
             kind: file for kind, file in files.items() if kind in ("classes", "confidence", "geopackage")
         }

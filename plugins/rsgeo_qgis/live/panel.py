@@ -3,7 +3,16 @@
 from __future__ import annotations
 
 from qgis.PyQt.QtCore import Qt
-from qgis.PyQt.QtWidgets import QCheckBox, QComboBox, QLineEdit, QSlider, QSpinBox, QTabWidget, QWidget
+from qgis.PyQt.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QLineEdit,
+    QListWidget,
+    QSlider,
+    QSpinBox,
+    QTabWidget,
+    QWidget,
+)
 
 from .classlist import ClassList
 from .widgets import lay_out, tool_button
@@ -37,14 +46,17 @@ class Panel(QWidget):
         self.tabs = QTabWidget(usesScrollButtons=False, styleSheet="QTabBar::tab { padding: 4px 5px }")
         self.stop = tool_button("mActionArrowLeft", "Back: choose another image or layers. The labels stay.")
         self.tabs.setCornerWidget(self.stop)
-        column = lay_out(
-            self,
+        self.labelling, self.choices = QWidget(), QListWidget(visible=False)
+        """While accuracy is checked, a list of answers takes the place of all that labels."""
+        rows = lay_out(
+            self.labelling,
             (self.brush, self.polygon, self.outline, self.eraser, self.undo, self.redo),
             (self.override, self.brush_size),
             (self.classes,),
             (self.new_class, self.merge, self.remove),
             (self.shown, self.opacity, self.doubt),
-            (self.tabs,),
         )
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setStretch(2, 1)
+        column = lay_out(self, (self.labelling, self.choices), (self.tabs,))
+        column.setStretch(0, 1)
+        for layout in (rows, column):
+            layout.setContentsMargins(0, 0, 0, 0)

@@ -86,7 +86,7 @@ class Session(QObject):
         self._refined = (0, 0)
         self._timer = QTimer(self, singleShot=True, interval=SETTLE, timeout=self._ask_for_view)
 
-        self.keys = Keys(self._key_actions)
+        self._keys = Keys(self._key_actions)
         self.panel, self.engine = Panel(), Connection(command)
         self.overlay = Overlay(canvas, {layer.id() for layer in labels.layers})
         self.legend, self.drawing = LegendEditor(self), Drawing(self)
@@ -111,8 +111,8 @@ class Session(QObject):
         self.engine.progressed.connect(self._note_progress)
         self.labels.changed.connect(self._note_change)
         self.canvas.extentsChanged.connect(self._timer.start)
-        for widget in (self.canvas, panel, panel.classes):
-            widget.installEventFilter(self.keys)
+        for widget in (self.canvas, panel, panel.classes, panel.choices):
+            widget.installEventFilter(self._keys)
 
     def set_active(self, active: bool) -> None:
         """While the dock is hidden, it leaves the canvas, the keys and the processor alone."""
@@ -134,7 +134,7 @@ class Session(QObject):
         self._timer.stop()
         self.canvas.extentsChanged.disconnect(self._timer.start)
         self.labels.changed.disconnect(self._note_change)
-        self.canvas.removeEventFilter(self.keys)
+        self.canvas.removeEventFilter(self._keys)
         self.panel.hide()
         for part in (self.panel, *self.drawing.tools):
             part.deleteLater()
