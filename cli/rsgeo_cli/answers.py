@@ -36,7 +36,7 @@ class Answers:
 
     def legend(self, lines: list[str], earlier: list[str], labelled: list[str]) -> Json:
         """The classes of `lines`, or else of the saved classifier, and the new names of `earlier` ones."""
-        legend, renamed = read_classes(lines) if lines else self._fitted().legend, dict[str, str]()
+        legend, renamed = read_classes(lines) if lines else self._opened().legend, dict[str, str]()
         if earlier:
             legend, renamed = revised(read_classes(earlier), legend, labelled)
         if len(legend) > MAX_CLASSES:
@@ -140,8 +140,8 @@ class Answers:
             "doubts": list(zip(marks.x, marks.y, noted["note"], strict=True)),
         }
 
-    def _window(self, bounds: list[float]) -> Window:
-        if (window := window_over(self._opened().grid, bounds, self.crs)) is None:
+    def _window(self, bounds: list[float] | None) -> Window:
+        if not bounds or (window := window_over(self._opened().grid, bounds, self.crs)) is None:
             raise rsgeo.InputError("The image is out of view. Move the canvas to it.")
         return window
 

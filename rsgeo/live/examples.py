@@ -22,5 +22,5 @@ def object_examples(shots: gpd.GeoDataFrame, legend: Legend, name: str) -> gpd.G
     if not examples.any():
         raise InputError(f"Outline a few examples of '{sought}' first.")
     others = (shots["used"] & ~own) | marks["rejected"].isin([entry.code for entry in kindred])
-    classes = {"class": np.where(examples, sought, OTHER)}
-    return gpd.GeoDataFrame(classes, shots.index, geometry=shots.geometry)[examples | others]
+    columns = {"class": np.where(examples, sought, OTHER), "review": outlines.map({True: "accepted"})}
+    return gpd.GeoDataFrame(columns, shots.index, geometry=shots.geometry)[examples | others]

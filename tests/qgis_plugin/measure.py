@@ -1,6 +1,7 @@
 """Time the live dock from click to repaint: `python -m tests.qgis_plugin.measure [SIDE]`.
 
 The scene is the example or, given a side in pixels, the example mirrored to that size. Nothing is cached.
+The example is timed again among 3,000 labels, whose classes come from its own map.
 """
 
 import os
@@ -14,6 +15,7 @@ import geopandas as gpd
 import numpy as np
 import rasterio
 
+import rsgeo
 from plugins.build_zip import build
 from tests.qgis_plugin.harness import Desktop, Profile
 
@@ -42,7 +44,7 @@ def write_scene(path, side):
 def timed(what, desktop, act):
     start = time.perf_counter()
     act()
-    assert not (message := desktop.settle()["message"]), message
+    assert not (message := desktop.settle(ignoring=["refine"])["message"]), message
     print(f"{what}: {time.perf_counter() - start:.1f} s")
 
 
@@ -51,7 +53,18 @@ def click(what, desktop, points):
     for name, pixel in points:
         desktop.keys(names=str(NAMES.splitlines().index(name) + 1))
         times.append(desktop.seconds_to_repaint(pixel=pixel))
-    print(f"{what}: median {statistics.median(times):.2f} s, longest {max(times):.2f} s, of {len(times)}")
+    times, own = zip(*times, strict=True)
+    print(
+        f"{what}: median {statistics.median(times):.2f} s, longest {max(times):.2f} s, of {len(times)}; "
+        f"in QGIS itself {statistics.median(own):.3f} s"
+    )
+
+
+def many_labels(path, count=3000):
+    view = rsgeo.Mapper(path, NAMES.splitlines()).fit(EXAMPLES / "points.geojson").predict()
+    places = np.random.default_rng(0).permutation(np.argwhere(view.classes))[:count].T
+    names = [view.legend[code - 1].name for code in view.classes[*places]]
+    return list(zip(*view.grid.xy(*places), names, strict=True))
 
 
 def main(folder, side):
@@ -68,6 +81,13 @@ def main(folder, side):
     if side:
         timed("Zoom to a new megapixel", desktop, lambda: desktop.zoom_to_image(pixels=1000))
         click("Click to repaint, one megapixel", desktop, points[1::2])
+    else:
+        timed(
+            "Paste 3,000 points",
+            desktop,
+            lambda: desktop.paste_points(rows=many_labels(folder / "scene.tif")),
+        )
+        click("Click to repaint among them", desktop, [(name, (row + 1, col)) for name, (row, col) in points])
     print(f"Load average: {os.getloadavg()[0]:.1f}")
     desktop.close()
 

@@ -20,6 +20,7 @@ from . import labelfile
 from .classlist import KEYS
 from .keys import Actions
 from .labelfile import FIELD
+from .places import moved
 from .widgets import lay_out, plain_label
 
 if TYPE_CHECKING:
@@ -62,7 +63,7 @@ class Check(QWidget):
             return
         self.place = None
         self._set_asking(False)
-        self.session.go_to(None)
+        self.session.display.go_to(None)
         self.session.said.emit("")
         self._assess(report=self._report_path())
         del self._layer
@@ -125,7 +126,9 @@ class Check(QWidget):
         panel.choices.setVisible(asking)
         panel.labelling.setVisible(not asking)
         panel.shown.setChecked(not asking)
-        for node in filter(None, map(session.project.layerTreeRoot().findLayer, session.overlay.on_top)):
+        for node in filter(
+            None, map(session.project.layerTreeRoot().findLayer, session.display.overlay.on_top)
+        ):
             node.setItemVisibilityChecked(not asking)
         if asking:
             session.drawing.put_down()
@@ -138,8 +141,8 @@ class Check(QWidget):
             self.end()
             return
         self.place, session = place, self.session
-        point = session.moved(self._points[place].geometry(), self._layer.crs(), session.image.crs)
-        session.go_to(point.asPoint())
+        point = moved(self._points[place].geometry(), self._layer.crs(), session.image.crs)
+        session.display.go_to(point.asPoint())
         session.said.emit(
             f"Point {place + 1} of {len(self._points)}. What is at the centre of the ring? Press its number, "
             "S if you cannot tell, Backspace to go back, or Esc to stop."

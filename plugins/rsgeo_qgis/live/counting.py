@@ -19,6 +19,7 @@ from ..project import unused
 from ..scratch import safe_stem, scratch_file
 from .keys import Actions
 from .labelfile import FIELD, SKIP
+from .places import moved
 from .widgets import lay_out, plain_label
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ class Counting(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.session, self.project = session, session.project
-        self._layer_id = ""
+        self._layer_id, self._code, self._sought, self._is_trial = "", 0, "", False
         self.find_here = QPushButton("Find in view", toolTip="A quick trial. Nothing is saved.")
         self.find_all = QPushButton("Find all", toolTip="Search the whole image, and save the objects.")
         self.cancel = QPushButton("Stop", enabled=False)
@@ -60,7 +61,7 @@ class Counting(QWidget):
 
     def _find(self, in_view: bool) -> None:
         session, chosen = self.session, self.session.legend.chosen()
-        if in_view and not session.bounds():
+        if in_view and not session.places.bounds():
             raise QgsProcessingException("The image is out of view. Move the canvas to it.")
         session.labels.save_edits()
         sought = chosen.get("group") or chosen["name"]
@@ -73,7 +74,7 @@ class Counting(QWidget):
             name=chosen["name"],
             square=self.square.isChecked(),
             output=str(path),
-            bounds=session.bounds() if in_view else None,
+            bounds=session.places.bounds() if in_view else None,
         )
 
     def _show(self, path: Path, code: int, sought: str, in_view: bool) -> None:
@@ -86,7 +87,7 @@ class Counting(QWidget):
         self.project.addMapLayer(layer, False)
         self.project.layerTreeRoot().insertLayer(0, layer)
         self._layer_id = layer.id()
-        self.session.overlay.on_top.add(layer.id())
+        self.session.display.overlay.on_top.add(layer.id())
         self._show_count(layer)
         self.session.said.emit("" if in_view else f"Wrote {path}.")
 
@@ -97,16 +98,18 @@ class Counting(QWidget):
         )
 
     def _judge(self, accepted: bool) -> None:
-        session, layer, pointer = self.session, self.layer(), self.session.pointer()
+        session, layer, pointer = self.session, self.layer(), self.session.places.pointer()
         assert layer is not None
-        place = pointer and session.moved(pointer, session.canvas.mapSettings().destinationCrs(), layer.crs())
+        place = pointer and session.places.from_canvas(pointer, layer.crs())
         near = layer.getFeatures(QgsFeatureRequest(place.boundingBox())) if place else []
         if (found := next((row for row in near if row.geometry().intersects(place)), None)) is None:
             raise QgsProcessingException("Point at one of the objects that were found.")
         shape, chosen = (
-            session.moved(found.geometry(), layer.crs(), session.image.crs),
+            moved(found.geometry(), layer.crs(), session.image.crs),
             session.legend.chosen(),
         )
+        if found["review"]:
+            raise QgsProcessingException("That is one of your examples already. The eraser removes those.")
         if not accepted:
             session.add_labels([(shape, {FIELD: SKIP, "rejected": self._code})])
             layer.dataProvider().deleteFeatures([found.id()])
@@ -114,5 +117,7 @@ class Counting(QWidget):
             self._show_count(layer)
         elif self._sought in (chosen["name"], chosen.get("group")):
             session.add_labels([(shape, {FIELD: chosen["name"], "outline": True})])
+            review = {found.id(): {layer.fields().indexOf("review"): "accepted"}}
+            layer.dataProvider().changeAttributeValues(review)
         else:
             raise QgsProcessingException(f"Choose the class “{self._sought}”, or one in that group, first.")

@@ -40,6 +40,10 @@ FIELDS = {
     "-o": "the file's name",
     "-n": "the number of points",
 }
+REMEDIES = {
+    "See the note field of the shots layer": "Look for the orange diamonds",
+    "The review layer leads with it": "“Next” leads to it",
+}
 PATIENCE = 400
 """Milliseconds of work before the progress bar shows, so that it does not flash at each label."""
 
@@ -204,6 +208,7 @@ class Dock(QgsDockWidget):
 
 def _in_words(message: str) -> str:
     """The engine's messages speak of options and files, and the user sees the dock."""
-    message = re.sub(r"See the note field of the shots layer", "Look for the orange diamonds", message)
+    for written, shown in REMEDIES.items():
+        message = message.replace(written, shown)
     message = re.sub(r"`(\w+)`", lambda name: f"--{name[1]}".replace("_", "-"), message)
     return re.sub(r"(?<![^\s(])--([a-z][a-z-]*)", r"\1", engine.in_words(message, FIELDS))

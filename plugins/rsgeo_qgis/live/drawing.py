@@ -84,7 +84,7 @@ class Drawing:
     def _label(self, shape: QgsGeometry, clicked: bool) -> None:
         """Give a shape on the canvas the chosen class."""
         session = self.session
-        place = session.from_canvas(shape)
+        place = session.places.from_canvas(shape)
         if not place.intersects(session.image.extent):
             raise QgsProcessingException("That is outside the image.")
         session.guide.end()
@@ -101,7 +101,7 @@ class Drawing:
                 tool.colour = QColor(self.session.legend.chosen()["colour"])
 
     def _on_labels(self, shape: QgsGeometry) -> QgsGeometry:
-        return self.session.moved(shape, self.canvas.mapSettings().destinationCrs(), self.labels.points.crs())
+        return self.session.places.from_canvas(shape, self.labels.points.crs())
 
     def _erase(self, shape: QgsGeometry, clicked: bool) -> None:
         self.labels.erase(self._on_labels(shape), only_top=clicked)
@@ -109,7 +109,7 @@ class Drawing:
     def _relabel(self) -> None:
         """Give the chosen class to the label under the pointer or, with none there, to the map's patch."""
         session, name = self.session, self.session.legend.chosen()["name"]
-        if (pointer := session.pointer()) is None:
+        if (pointer := session.places.pointer()) is None:
             raise QgsProcessingException("Point at a label, or at a patch of the map, and press R.")
         if rows := self.labels.at(self._on_labels(pointer.buffer(self.brush.on_ground(REACH), 4))):
             self.labels.relabel(rows[-1], name)
@@ -118,4 +118,4 @@ class Drawing:
         def overrule(patch: str) -> None:
             session.add_labels([(QgsGeometry.fromWkt(patch), {FIELD: name, "override": True})])
 
-        session.ask("patch", overrule, point=session.from_canvas(pointer).asWkt())
+        session.ask("patch", overrule, point=session.places.from_canvas(pointer).asWkt())

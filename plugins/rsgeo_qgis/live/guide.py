@@ -60,7 +60,7 @@ class Guide(QWidget):
         if self.is_on() or not self.skip.isHidden():
             self.question = None
             self.session.cancel("suggest")
-            self.session.go_to(None)
+            self.session.display.go_to(None)
             self._offer([])
             self.session.said.emit("")
 
@@ -76,7 +76,7 @@ class Guide(QWidget):
             session.said.emit("No place is left to ask about.")
             return
         self.question = place
-        session.go_to(QgsPointXY(place["x"], place["y"]))
+        session.display.go_to(QgsPointXY(place["x"], place["y"]))
         keys = {entry["name"]: f"{key}: " for key, entry in zip(KEYS, session.labels.legend)}
         self._offer([keys.get(name, "") + name for name in place["classes"]])
         session.said.emit("What is in the ring? Press the number of any class, S to skip, or Esc to stop.")

@@ -64,11 +64,11 @@ class Outliner(Dragged):
         }
 
     def _encode(self) -> None:
-        if self.canvas().mapTool() is self and self.session.legend.is_ready and self.session.bounds():
-            self.session.ask("encode", lambda _: None, bounds=self.session.bounds())
+        if self.canvas().mapTool() is self and self.session.legend.is_ready and self.session.places.bounds():
+            self.session.ask("encode", lambda _: None, bounds=self.session.places.bounds())
 
     def _prompt(self, kind: str, shape: QgsGeometry) -> None:
-        place = self.session.from_canvas(shape)
+        place = self.session.places.from_canvas(shape)
         if not place.intersects(self.session.image.extent):
             raise QgsProcessingException("That is outside the image.")
         if kind == "box":
@@ -80,7 +80,7 @@ class Outliner(Dragged):
     def _ask(self) -> None:
         shapes = {kind: [shape.asWkt() for own, shape, _ in self.prompts if own == kind] for kind in MARKS}
         self.outlines = []
-        self.session.ask("outline", self._take, bounds=self.session.bounds(), **shapes)
+        self.session.ask("outline", self._take, bounds=self.session.places.bounds(), **shapes)
 
     def _take(self, outlines: list[str]) -> None:
         self._show(list(map(QgsGeometry.fromWkt, outlines)), 0)
@@ -96,7 +96,7 @@ class Outliner(Dragged):
         self._preview = None
         if outlines:
             self._preview = self._band(
-                self.session.to_canvas(outlines[self.rank]), QColor("yellow"), filled=False
+                self.session.places.to_canvas(outlines[self.rank]), QColor("yellow"), filled=False
             )
             self._preview.setFillColor(QColor(*self.colour.getRgb()[:3], 70))
             self.session.said.emit(

@@ -6,25 +6,16 @@ import itertools
 from collections import Counter
 from typing import Any, Callable, Mapping, Sequence
 
-from qgis.core import (
-    QgsCoordinateReferenceSystem,
-    QgsCoordinateTransform,
-    QgsCsException,
-    QgsGeometry,
-    QgsPointXY,
-    QgsProcessingException,
-    QgsProject,
-    QgsRectangle,
-)
+from qgis.core import QgsCsException, QgsGeometry, QgsProcessingException, QgsProject
 from qgis.gui import QgsMapCanvas, QgsMapTool
-from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
-from qgis.PyQt.QtGui import QCursor
+from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from ..rasters import Raster
 from . import labelfile
 from .check import Check
 from .connection import Connection
 from .counting import Counting
+from .display import Display
 from .drawing import Drawing
 from .finish import Finish
 from .guide import Guide
@@ -32,16 +23,11 @@ from .keys import Actions, Keys
 from .labels import Labels
 from .legend import LegendEditor
 from .outlining import Outliner
-from .overlay import Overlay
 from .panel import Panel
+from .places import Places, moved
 from .spectra import Spectra
 
-SETTLE = 10
-"""Milliseconds in which changes are gathered into one request."""
-CLOSE_UP = 200
-"""Image pixels across the canvas at the first place in question. Later ones keep the user's scale."""
 RECENT_ANSWERS = 10
-UNCHANGED = "unchanged"
 STEPS = {
     "legend": "Reading the classes",
     "outline": "Outlining",
@@ -82,13 +68,11 @@ class Session(QObject):
         self._state: dict[str, Any] = {}
         self._revisions = itertools.count()
         self._takers: dict[str, Callable[[Any], None]] = {}
-        self._asked_view: object = None
-        self._refined = (0, 0)
-        self._timer = QTimer(self, singleShot=True, interval=SETTLE, timeout=self._ask_for_view)
 
         self._keys = Keys(self._key_actions)
         self.panel, self.engine = Panel(), Connection(command)
-        self.overlay = Overlay(canvas, {layer.id() for layer in labels.layers})
+        self.places = Places(canvas, image)
+        self.display = Display(self)
         self.legend, self.drawing = LegendEditor(self), Drawing(self)
         self.guide, self.spectra = Guide(self), Spectra(self)
         self.outliner, self.counting = Outliner(self), Counting(self)
@@ -100,44 +84,35 @@ class Session(QObject):
 
     def _connect(self) -> None:
         panel = self.panel
-        panel.shown.toggled.connect(self._fade)
-        panel.opacity.valueChanged.connect(self._fade)
-        panel.doubt.toggled.connect(lambda: panel.shown.setChecked(True))
-        panel.doubt.toggled.connect(self._paint)
         panel.tabs.currentChanged.connect(lambda: self.check.end())
         self.engine.answered.connect(self._take_answer)
         self.engine.failed.connect(self.fail)
         self.engine.restarted.connect(self.reread)  # so that it opens the image now, not at the next label
         self.engine.progressed.connect(self._note_progress)
         self.labels.changed.connect(self._note_change)
-        self.canvas.extentsChanged.connect(self._timer.start)
         for widget in (self.canvas, panel, panel.classes, panel.choices):
             widget.installEventFilter(self._keys)
 
     def set_active(self, active: bool) -> None:
         """While the dock is hidden, it leaves the canvas, the keys and the processor alone."""
         self.active = active
-        self.overlay.setVisible(active)
+        self.display.set_active(active)
         if active:
             self.drawing.take_up(self.drawing.brush)
-            self._timer.start()
         else:
             self.check.end()
             self.drawing.put_down()
-            self.cancel("refine")
-            self._asked_view = None
 
     def close(self) -> None:
         self.set_active(False)
         self.engine.close()
-        self.overlay.close()
-        self._timer.stop()
-        self.canvas.extentsChanged.disconnect(self._timer.start)
+        self.display.close()
         self.labels.changed.disconnect(self._note_change)
         self.canvas.removeEventFilter(self._keys)
         self.panel.hide()
-        for part in (self.panel, *self.drawing.tools):
-            part.deleteLater()
+        self.panel.deleteLater()
+        for tool in self.drawing.tools:
+            tool.deleteLater()
 
     def _key_actions(self) -> Actions:
         """QGIS's digitising tools keep their own keys."""
@@ -149,54 +124,10 @@ class Session(QObject):
         showing = {"M": self.panel.shown.click, "U": self.panel.doubt.click}
         return {**showing, **self.counting.keys(), **self.drawing.keys(), **self.guide.keys()}
 
-    # Places and labels. Shapes are in the image's CRS unless they are said to be on the canvas.
-
-    def moved(
-        self, shape: QgsGeometry, source: QgsCoordinateReferenceSystem, target: QgsCoordinateReferenceSystem
-    ) -> QgsGeometry:
-        moved = QgsGeometry(shape)
-        moved.transform(QgsCoordinateTransform(source, target, self.project))
-        return moved
-
-    def from_canvas(self, shape: QgsGeometry) -> QgsGeometry:
-        return self.moved(shape, self.canvas.mapSettings().destinationCrs(), self.image.crs)
-
-    def to_canvas(self, shape: QgsGeometry) -> QgsGeometry:
-        return self.moved(shape, self.image.crs, self.canvas.mapSettings().destinationCrs())
-
-    def pointer(self) -> QgsGeometry | None:
-        """The mouse's place on the canvas, if it is over it."""
-        pixel = self.canvas.mapFromGlobal(QCursor.pos())
-        place = QgsGeometry.fromPointXY(self.canvas.getCoordinateTransform().toMapCoordinates(pixel))
-        return place if self.canvas.rect().contains(pixel) else None
-
-    def bounds(self) -> list[float] | None:
-        """Those of the part of the image that is in view."""
-        settings = self.canvas.mapSettings()
-        try:
-            to_image = QgsCoordinateTransform(settings.destinationCrs(), self.image.crs, self.project)
-            seen = to_image.transformBoundingBox(settings.visibleExtent()).intersect(self.image.extent)
-        except QgsCsException:  # zoomed out beyond the reach of the image's CRS
-            seen = self.image.extent
-        return (
-            None if seen.isEmpty() else [seen.xMinimum(), seen.yMinimum(), seen.xMaximum(), seen.yMaximum()]
-        )
-
-    def go_to(self, point: QgsPointXY | None) -> None:
-        """Centre the canvas on a place in question, and ring it. None takes the ring away."""
-        if point is not None:
-            if self.overlay.question is None:
-                side = CLOSE_UP * (self.image.pixel_size or self.image.extent.width() / 2000)
-                box = QgsGeometry.fromRect(QgsRectangle.fromCenterAndSize(point, side, side))
-                self.canvas.setExtent(self.to_canvas(box).boundingBox())
-            self.canvas.setCenter(self.to_canvas(QgsGeometry.fromPointXY(point)).asPoint())
-            self.canvas.refresh()
-        self.overlay.question = None if point is None else (point, self.image.crs)
-        self.overlay.update()
-
     def add_labels(self, shapes: Sequence[tuple[QgsGeometry, Mapping[str, Any]]]) -> None:
+        """Add shapes in the image's CRS, each with the values of its columns."""
         crs = self.labels.points.crs()
-        self.labels.add([(self.moved(shape, self.image.crs, crs), values) for shape, values in shapes])
+        self.labels.add([(moved(shape, self.image.crs, crs), values) for shape, values in shapes])
 
     def edit(self, change: Callable[..., None], *arguments: Any) -> None:
         """Make a change, or say why it cannot be made."""
@@ -240,10 +171,9 @@ class Session(QObject):
 
     def reread(self) -> None:
         self._state = {}
-        self._timer.start()
+        self.display.ask_soon()
 
     def fail(self, ask: str, message: str) -> None:
-        self._asked_view = None
         self.read.emit()  # which takes back a name that was refused
         self.failed.emit(ask)
         self._show_waiting()
@@ -269,36 +199,5 @@ class Session(QObject):
     def _show_waiting(self) -> None:
         steps = [(step, 0, 0) for ask, step in STEPS.items() if ask in self.engine.pending]
         if "refine" in self.engine.pending:
-            steps.append(("Replacing the estimate", *self._refined))
+            steps.append(("Replacing the estimate", *self.display.refined))
         self.working.emit(*(steps[0] if steps else ("", 0, 0)))
-
-    # The map on the canvas
-
-    def _ask_for_view(self) -> None:
-        request = self.current_state(), self.bounds()
-        if self.active and self.legend.is_ready and request[1] and request != self._asked_view:
-            self._asked_view = request
-            self.engine.cancel("refine")
-            self.ask("view", self._show_view, bounds=request[1])
-
-    def _show_view(self, view: dict[str, Any] | None) -> None:
-        self.overlay.set_view(view)
-        self._paint()
-        if (
-            view
-            and view["refined"][0] < view["refined"][1]
-            and self.active
-            and "view" not in self.engine.pending
-        ):
-            self._refined = view["refined"]
-            self.ask("refine", self._show_view)
-
-    def _paint(self) -> None:
-        drawn = [entry for entry in self.labels.legend if not (self.is_change and entry["name"] == UNCHANGED)]
-        colours = {entry["code"]: entry["colour"] for entry in drawn}
-        self.overlay.colour(None if self.panel.doubt.isChecked() else colours)
-        self._fade()
-
-    def _fade(self) -> None:
-        self.overlay.strength = self.panel.shown.isChecked() * self.panel.opacity.value() / 100
-        self.overlay.update()

@@ -7,6 +7,8 @@ import qgis.utils
 from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransform,
+    QgsGeometry,
+    QgsPointXY,
     QgsProject,
     QgsSnappingConfig,
     QgsTolerance,
@@ -147,6 +149,12 @@ def results():
     ]
 
 
+def paste_points(rows):
+    """Put [x, y, class] rows in the labels, as pasting them would."""
+    points = [(QgsGeometry.fromPointXY(QgsPointXY(x, y)), {"class": name}) for x, y, name in rows]
+    _dock().session.add_labels(points)
+
+
 def open_project(path):
     assert iface.addProject(path)
 
@@ -187,8 +195,8 @@ def settle(ignoring=()):
             question=session.guide.question,
             agreement=session.guide.agreement.text(),
             warnings=dock.notices.texts(),
-            doubts=session.overlay.view and session.overlay.view["doubts"],
-            refined=session.overlay.view and session.overlay.view["refined"],
+            doubts=session.display.overlay.view and session.display.overlay.view["doubts"],
+            refined=session.display.overlay.view and session.display.overlay.view["refined"],
             spectra=session.spectra.rows,
             outlines=[shape.area() for shape in session.outliner.outlines],
             count=session.counting.count.text(),
@@ -212,16 +220,19 @@ def screenshot(path):
 
 
 def seconds_to_repaint(pixel):
-    """Click, and time from the canvas getting the release to the new map being painted."""
+    """Click, and time from the canvas getting the release to the new map being painted.
+
+    Also returns the processor time that QGIS's main thread took meanwhile, which is the dock's own share.
+    """
     session, times = _dock().session, []
 
     def painted(ask, _):
         if ask == "view" and "view" not in session.engine.pending:
             canvas.viewport().repaint()
-            times.append(time.perf_counter())
+            times.append((time.perf_counter(), time.thread_time()))
 
     def released(event):
-        times.append(time.perf_counter())
+        times.append((time.perf_counter(), time.thread_time()))
         type(tool).canvasReleaseEvent(tool, event)
 
     tool = session.drawing.brush
@@ -231,4 +242,4 @@ def seconds_to_repaint(pixel):
     settle(ignoring=["refine"])
     session.engine.answered.disconnect(painted)
     del tool.canvasReleaseEvent
-    return times[-1] - times[0]
+    return [times[-1][clock] - times[0][clock] for clock in (0, 1)]
