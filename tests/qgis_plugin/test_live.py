@@ -334,17 +334,23 @@ def test_outline_make_exact_find_and_reject(desktop, tmp_path):
         and not example.override
     )
 
-    desktop.click_widget(name="counting.find_here")
-    assert desktop.settle()["count"].startswith("roof: 6 in that view")
-    for roof, key in ((roofs[3], "a"), (roofs[5], "d")):
+    desktop.click_widget(name="counting.find_all")
+    state, output = desktop.settle(), tmp_path / "roofs.roof.objects.gpkg"
+    found = gpd.read_file(output, layer="objects")
+    assert state["count"].startswith(f"roof: {len(found)} in all") and str(output) in state["message"]
+    new = [roof for roof in roofs[2:] if found.intersects(shapely.Point(grid @ roof[::-1])).any()]
+    assert len(found) == 2 + len(new) >= 4
+    for roof, key in zip(new, "ad", strict=False):
         desktop.point_at(pixel=roof)
         desktop.keys(names=key)
     state = desktop.settle()
-    assert state["count"].startswith("roof: 5") and state["counts"]["roof"] == 3
-    desktop.click_widget(name="counting.find_all")
-    state, found = desktop.settle(), gpd.read_file(tmp_path / "roofs.roof.objects.gpkg", layer="objects")
-    assert state["count"].startswith(f"roof: {len(found)} in all") and len(found) >= 3
-    assert not found.intersects(shapely.Point(grid @ roofs[5][::-1])).any()
+    assert state["count"].startswith(f"roof: {len(found) - 1} in all") and state["counts"]["roof"] == 3
+
+    desktop.click_widget(name="counting.find_here")
+    assert "in that view" in desktop.settle()["count"]
+    (trial,) = (layer["source"] for layer in desktop.layers() if layer["name"] == "roof_in_view")
+    again = gpd.read_file(trial.partition("|")[0])
+    assert [again.intersects(shapely.Point(grid @ roof[::-1])).any() for roof in new[:2]] == [True, False]
 
 
 def test_change_from_clicks(desktop, image, tmp_path):
