@@ -42,7 +42,7 @@ FIELDS = {
 }
 REMEDIES = {
     "See the note field of the shots layer": "Look for the orange diamonds",
-    "The review layer leads with it": "“Next” leads to it",
+    "The review layer leads with": "“Next” leads to",
 }
 PATIENCE = 400
 """Milliseconds of work before the progress bar shows, so that it does not flash at each label."""
