@@ -156,9 +156,7 @@ def _paint(
     percent = np.zeros((len(scores), *described.valid.shape), np.uint8) if probabilities else None
     classes, confidence = smoothing.classify(scores, described.guide, described.cover, percent)
     if old:
-        keep_old(
-            old.read(site.grid, pixels), scores, solver.probabilities.mean(0), classes, confidence, percent
-        )
+        keep_old(old.read(site.grid, pixels), scores, classes, confidence, percent)
     places = clicks.places - (pixels.row_off, pixels.col_off)
     pin(classes, confidence, described.guide, places, clicks.labels, 3 * describer.cell)
     inner = tuple(slice(axis.start, axis.stop, step) for axis in slices(square.window, pixels))

@@ -79,9 +79,7 @@ def _connect(scheduler: str) -> Any:
         import dask
         from distributed import Client
     except ImportError as error:
-        raise InputError(
-            "`scheduler` needs Dask. In rsgeo's folder, run: pip install '.[cluster]'"
-        ) from error
+        raise InputError("`scheduler` needs Dask. Install rsgeo with its extra [cluster].") from error
     try:
         client = Client(scheduler, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:

@@ -8,8 +8,6 @@ from rsgeo.core.windows import shrink
 
 DOUBT = 1.0
 """The log-odds of the likeliest class over the old one above which the old class gives way."""
-RARITY = 0.5
-"""The part of a class's rarity that is not held against it, or every small class would give way."""
 SIGMA, REACH = 3.0, 7
 """In cells, of the Gaussian that averages those odds over ground of the same old class."""
 
@@ -17,17 +15,15 @@ SIGMA, REACH = 3.0, 7
 def keep_old(
     old: np.ndarray,
     scores: np.ndarray,
-    shares: np.ndarray,
     classes: np.ndarray,
     confidence: np.ndarray,
     percent: np.ndarray | None,
 ) -> None:
     """Put the `old` class in the pixels' `classes`, `confidence` and `percent`, unless it is doubted.
 
-    `scores` [K, h, w] are the probabilities of the cells, by the image alone, and `shares` [K] their means
-    over the scene.
+    `scores` [K, h, w] are the probabilities of the cells, by the image alone.
     """
-    logs, size = np.log(scores + 1e-3) - RARITY * np.log(shares + 1e-2)[:, None, None], (2 * REACH + 1,) * 2
+    logs, size = np.log(scores + 1e-3), (2 * REACH + 1,) * 2
     best, doubt = logs.max(0), np.full(old.shape, np.inf, np.float32)
     for index in np.flatnonzero(np.bincount(old[old != NO_CLASS])):
         own = old == index

@@ -59,7 +59,7 @@ class KernelTIM:
     noise: float = 0.05
     sharpness: float = 10.0
     transduction: float = 2.0
-    balance: float = 0.6
+    balance: float = 0.7
     names: float = 3.0
     trust: float = 0.11
     evidence: float = 0.3
