@@ -34,7 +34,9 @@ ENOUGH = 2
 """A site with so many labels of each class borrows none, since those of other scenes can then do harm."""
 BORROWED = 0.25
 """The weight of a point on a scene that looks different."""
-OUTDATED = 0.05
+LEAST_OLD = 30
+"""The points that even a small map to update is worth."""
+OUTDATED = 0.01
 """The weight of a label from the map to update, which may be wrong."""
 
 
@@ -282,7 +284,7 @@ class Fitter:
             )
         labels, examples = self._old_examples[key]
         shots = examples.support(labels, old.classes)
-        return replace(shots, weights=OUTDATED * shots.weights)
+        return replace(shots, weights=max(OUTDATED, min(1, LEAST_OLD / shots.weights.sum())) * shots.weights)
 
     def _picks_wanted(self, labels: Labels) -> int:
         """Beside labels, the model picks afresh only where it had picked before."""

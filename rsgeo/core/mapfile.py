@@ -187,7 +187,7 @@ def _other_map(path: Path, grid: Grid, source: DatasetReader, known: Collection[
         if 0 in values:
             is_zero = strip.filled(1) == 0
             ends = is_zero.argmin(axis=1) + is_zero[:, ::-1].argmin(axis=1)
-            zeros += np.count_nonzero(is_zero)
+            zeros += int(np.count_nonzero(is_zero))
             outer_zeros += np.where(is_zero.all(axis=1), grid.width, ends).sum()
     named = {code for code in found if palette.get(code, Swatch()).name}
     fills = _fill_values(found) - {*named, *known}

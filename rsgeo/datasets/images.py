@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from platformdirs import user_cache_path
@@ -91,8 +91,8 @@ def open_dataset(source: Source, root: str | Path | None = None) -> ImageSet:
 
 def open_datasets(data: Source | Sequence[Source], root: str | Path | None = None) -> ImageSet:
     """One or more sets as one. Classes of one name are pooled."""
-    several = isinstance(data, list | tuple)
-    sets = [open_dataset(one, root) for one in (dict.fromkeys(data) if several else [data])]
+    given: Any = data if isinstance(data, list | tuple) else [data]
+    sets = [open_dataset(one, root) for one in dict.fromkeys(given)]
     names, labels = np.unique([one.class_names[k] for one in sets for k in one.labels], return_inverse=True)
     files = [file for one in sets for file in one.files]
     return ImageSet(" + ".join(one.name for one in sets), files, labels, names.tolist())

@@ -42,7 +42,7 @@ def _encode(phrases: Sequence[str]) -> Features:
     # Phrases of like length share a batch, so that little is padding.
     batches = np.array_split(np.argsort([len(phrase) for phrase in phrases]), len(phrases) // BATCH + 1)
     for rows in track(batches, "Translating the names", len(batches)):
-        batch = [phrases[row] for row in rows]
+        batch = [phrases[row] for row in rows.tolist()]
         tokens = tokenize(batch, padding=True, truncation=True, max_length=MOST_TOKENS, return_tensors="pt")
         with torch.inference_mode():
             vectors[rows] = model(**tokens).pooler_output.numpy()

@@ -4,6 +4,7 @@ import itertools
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import cv2
 import numpy as np
@@ -58,7 +59,7 @@ def common_grid(grids: Sequence[Grid], sources: Sequence[str], *, extend: bool) 
     # Dates may reach each other by way of a third, as neighbouring strips do.
     low, high = np.array([window.toranges() for window in windows]).transpose(2, 0, 1)
     meets = ((low[:, None] < high) & (high[:, None] > low)).all(2)
-    for apart in np.flatnonzero(~np.linalg.matrix_power(meets, len(grids))[0]):
+    for apart in np.flatnonzero(~np.linalg.matrix_power(meets, len(grids))[0]).tolist():
         raise InputError(f"{sources[apart]} and {sources[0]} do not overlap. Give dates of one place.")
     alike = [_coarseness(grid) - _coarseness(finest) < np.log(COARSEST) for grid in grids]
     return finest.crop(union(*itertools.compress(windows, alike))) if extend else finest
@@ -76,7 +77,7 @@ def shared_tiles(first: Scene, second: Scene) -> Iterator[tuple[Window, Block, B
 
 def find_shift(fixed: Scene, scene: Scene) -> tuple[float, float]:
     """How far right and down the ground of `fixed` lies in `scene`. It is 0 unless most tiles agree."""
-    shifts = []
+    shifts: list[Any] = []
     for _, one, other in itertools.islice(shared_tiles(fixed, scene), 4 * MATCHED_TILES):
         if min(one.valid.shape) >= TILE / 2 and np.mean(one.valid & other.valid) > 0.5:
             shifts += filter(None, [_tile_shift(_edges(one), _edges(other))])
@@ -84,8 +85,9 @@ def find_shift(fixed: Scene, scene: Scene) -> tuple[float, float]:
             break
     if not shifts:
         return 0, 0
-    right, down = middle = np.median(shifts, axis=0)
-    scatter = np.median(np.linalg.norm(shifts - middle, axis=1))
+    middle = np.median(np.array(shifts), axis=0)
+    right, down = middle.tolist()
+    scatter = np.median(np.linalg.norm(np.array(shifts) - middle, axis=1))
     return (right, down) if np.hypot(right, down) > max(LEAST_SHIFT, 2 * scatter) else (0, 0)
 
 

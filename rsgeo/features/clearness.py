@@ -21,7 +21,7 @@ def read_with_clearness(image: Image, window: Window) -> tuple[Block, np.ndarray
     fringe = int(np.clip(FRINGE_METRES / (image.grid.resolution or 1), *FRINGE_PIXELS))
     seen = grown(window, fringe)
     block, inner = image.read(seen), slices(window, seen)
-    rows, cols = np.indices(block.valid.shape, sparse=True)
+    rows, cols = np.ogrid[: seen.height, : seen.width]
     height, width = image.grid.shape
     inside = ((rows + seen.row_off) // height == 0) & ((cols + seen.col_off) // width == 0)
     clear, whole = (cv2.blur(one.astype(np.float32), (2 * fringe + 1,) * 2) for one in (block.valid, inside))

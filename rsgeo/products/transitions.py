@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from itertools import pairwise, permutations
 from pathlib import Path
+from typing import Any
 
 import geopandas as gpd
 import numpy as np
@@ -102,7 +103,8 @@ def write_chart(path: Path, legend: Legend, dates: Sequence[str], areas: np.ndar
         step = -(-len(dates) // MOST_TICKS)
         axes.set_xticks(places[::step], dates[::step], rotation=45, ha="right")
         axes.set_ylabel(f"Area ({unit.name})")
-        figure.legend(bars.values(), bars, loc="outside right upper", reverse=True, ncols=len(bars) // 22 + 1)
+        handles: Any = bars.values()
+        figure.legend(handles, bars, loc="outside right upper", reverse=True, ncols=len(bars) // 22 + 1)
         figure.savefig(path, dpi=120)
 
 

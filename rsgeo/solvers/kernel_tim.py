@@ -71,7 +71,7 @@ class KernelTIM:
         given, queries = problem.support.given, problem.queries[:QUERIES]
         taught = given.totals(problem.name_logits.shape[1]) > 0
         centres = centroids(queries, QUERY_ANCHORS)
-        shots = given.features[given.draw(max(SHOT_ANCHORS // max(taught.sum(), 1), 1))]
+        shots = given.features[given.draw(max(SHOT_ANCHORS // max(int(taught.sum()), 1), 1))]
         scale = metric.group_weights(problem.groups, given, self.decay, self.noise, self.evidence)
         fit = _Regression(self, Kernel(np.concatenate([shots, centres]), self.decay * scale), problem)
         if len(given) > len(shots) and self.anchors > SHOT_ANCHORS:

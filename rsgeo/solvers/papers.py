@@ -1,7 +1,7 @@
 """The methods that work on a `Task`, as solvers of a map's `Problem`."""
 
 from dataclasses import dataclass, field, fields, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -29,7 +29,9 @@ class TaskSolver:
             import torch
 
             arrays = {one.name: getattr(task, one.name) for one in fields(task)}
-            moved = {name: torch.from_numpy(a).to(self.device) for name, a in arrays.items() if a is not None}
+            moved: dict[str, Any] = {
+                name: torch.from_numpy(a).to(self.device) for name, a in arrays.items() if a is not None
+            }
             task = replace(task, **moved)
         self.probabilities = to_numpy(solve(self.method, task))
         queries, answers = problem.queries[: 16 * ANCHORS], self.probabilities[: 16 * ANCHORS]
