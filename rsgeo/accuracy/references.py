@@ -201,7 +201,8 @@ def _compare_points(
     comparison.unit = "points"
     # A point of a random sample is a fair test wherever it fell, and is meant for the map it was drawn on.
     is_drawn = np.array([draw.startswith("rsgeo") for draw in draws], bool)
-    homes, compared = design.homes(draws, maps), []
+    homes = design.homes(draws, maps)
+    compared: list[tuple[np.ndarray, ...]] = []
     for number, (mapped, rows) in enumerate(zip(maps.maps, reached, strict=True)):
         points, parts = shapely.get_coordinates(shapes[number], return_index=True)
         on_map = _is_on(mapped, points)  # a multipoint may straddle the edge
@@ -213,7 +214,7 @@ def _compare_points(
         kept = comparison.add(classes, labels[owners], taught)
         points[:, 1] += maps.first_rows[number]
         compared.append((owners[kept], points[kept], classes[kept]))
-    owners, points, classes = map(np.concatenate, zip(*compared, strict=True))
+    owners, points, classes = (np.concatenate(column) for column in zip(*compared, strict=True))
     try:
         drawn, sample = design.recover_sample(draws[owners], points, maps)
     except design.Unsupported as reason:
