@@ -23,7 +23,7 @@ def test_outputs_appear_together_at_the_end(tmp_path):
 
 
 def test_a_file_that_appears_meanwhile_is_not_replaced(tmp_path):
-    with pytest.raises(OutputError, match="--overwrite"), staged([tmp_path / "a"], overwrite=False) as drafts:
+    with pytest.raises(OutputError, match="`overwrite`"), staged([tmp_path / "a"], overwrite=False) as drafts:
         drafts[0].write_text("ours")
         (tmp_path / "a").write_text("theirs")
     assert (tmp_path / "a").read_text() == "theirs"

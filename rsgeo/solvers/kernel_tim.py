@@ -179,7 +179,7 @@ class _Regression:
         if not self.fairness:
             return usual
         factors, scores = usual * np.linspace(0.8, 2, 7), self.shots @ b
-        losses = [-self.weights @ log_softmax(factor * scores)[self.y > 0] for factor in factors]
+        losses = [-self.weights @ (log_softmax(factor * scores) * (self.y >= 0)).sum(1) for factor in factors]
         return usual + self.fairness * (factors[np.argmin(losses)] - usual)
 
     def _fairness(self, weights: np.ndarray) -> float:

@@ -8,8 +8,8 @@ from rsgeo.solvers.kernel import Kernel, ridge
 ANCHORS, NOISE = 256, 3e-4
 """Of the regression that carries the names from where they were read."""
 VOTE_POWER = 5
-FAINTEST = 1e-7
-"""Below this mean of its probability to that power, a name finds nothing."""
+FAINTEST = 1e-7, 1e-3
+"""Below this mean of its probability to that power a name finds nothing: among names, and among labels."""
 FADING = 0.8
 """How quickly the names give way, for each point that the classes have on average."""
 RARITY_COST, ABSENT_COST = 0.6, 12.0
@@ -50,7 +50,8 @@ def votes(logits: np.ndarray, labelled: np.ndarray) -> np.ndarray:
     worth = (
         np.where(labelled > 0, np.mean(labelled == 0), 1) / (1 + FADING * labelled.clip(max=4).mean()) ** 2
     )
-    return np.float32(worth * sure / (sure.sum(0) + FAINTEST * len(sure)))
+    faintest = np.exp(np.interp(np.mean(labelled > 0), (0, 1), np.log(FAINTEST)))
+    return np.float32(worth * sure / (sure.sum(0) + faintest * len(sure)))
 
 
 def look_alikes(probabilities: np.ndarray, taught: np.ndarray, traits: np.ndarray) -> list[np.ndarray]:

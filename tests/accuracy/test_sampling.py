@@ -164,7 +164,7 @@ def test_a_change_map_gets_an_interval_for_its_changed_area(tmp_path):
 
 def test_a_filled_in_sample_is_kept_aside(tmp_path, land, filled):
     path = sample(land, output=tmp_path / "points.gpkg").output
-    with pytest.raises(OutputError, match="overwrite=True"):
+    with pytest.raises(OutputError, match="Pass `overwrite`"):
         sample(land, output=path)
     sample(land, output=path, overwrite=True)
     filled.to_file(path, layer="sample")

@@ -54,7 +54,7 @@ def test_a_model_whose_first_block_cannot_be_rounded_keeps_int8_for_the_rest(tin
 
 def test_a_conversion_that_is_wrong_in_fp32_too_is_never_stored(tiny, chips, model_cache, monkeypatch):
     monkeypatch.setattr(graphs.Graph, "attention", lambda self, block, query, *rest: query)
-    with pytest.raises(ModelError, match="--precision fp32"):
+    with pytest.raises(ModelError, match="precision` to fp32"):
         encode(tiny, chips)
     assert not list(model_cache.rglob("*.onnx"))
 

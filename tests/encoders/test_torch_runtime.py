@@ -40,7 +40,7 @@ def test_the_batch_halves_until_it_fits_and_stays_so(tower, chips):
 
 def test_no_room_for_one_image_suggests_the_cpu(tower, chips):
     limit_memory(tower, 0)
-    with pytest.raises(ModelError, match="--device cpu"):
+    with pytest.raises(ModelError, match="device` to cpu"):
         TorchRuntime(tower, "cpu", "fp32").encode_images(chips, Readout(64))
 
 

@@ -245,7 +245,7 @@ def test_a_workbook_as_legend(tmp_path):
 def test_an_earlier_map_as_legend():
     legend = read_classes(STORED / "map.tif")
     assert legend == read_classes(STORED / "map.gpkg") == read_labels(STORED / "map.gpkg").legend
-    with pytest.raises(InputError, match="give it to --labels"):
+    with pytest.raises(InputError, match="give it to `labels`"):
         read_classes(STORED / "sample.gpkg")
 
 

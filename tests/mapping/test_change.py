@@ -158,7 +158,7 @@ def test_what_is_not_two_dates_of_one_place(tmp_path, values, image, labels):
         ((new, old), "earlier image first"),
         ((old,), "two dates or more"),
         ((old, tmp_path / "none.tif"), "none.tif"),
-        ((old, new), "overwrite=True"),
+        ((old, new), "Pass `overwrite`"),
     ]:
         with pytest.raises(rsgeo.RsgeoError, match=cause):
             rsgeo.map_change(*scenes, labels=labels, output=tmp_path / "c.tif")

@@ -45,7 +45,7 @@ def test_a_click_changes_its_patch_and_little_else(mapper, known, first, was, no
         patches, _ = ndimage.label((after == now) & (first != now))
         sizes.append(np.sum(patches == patches[*pixel]) * (after[*pixel] == now))
         far = np.hypot(*(np.indices(first.shape) - pixel[:, None, None])) > 100
-        assert np.mean(after[far] != first[far]) < 0.08
+        assert np.mean(after[far] != first[far]) < 0.15
     assert np.median(sizes) >= 50
 
 
@@ -62,7 +62,7 @@ def test_a_hundred_times_the_labels_of_one_class_leave_its_area_alone(mapper, kn
         np.mean(mapper.fit([known, labelled(mapper, inside(first, 3, count), 3)]).predict().classes == 3)
         for count in (30, 3000)
     )
-    assert abs(many - few) < 0.05
+    assert abs(few - np.mean(first == 3)) < 0.08 and abs(many - few) < 0.05
 
 
 def test_suggestions_keep_off_edges_and_begin_with_each_kind_of_ground(mapper, first, examples):

@@ -55,7 +55,7 @@ def test_an_estimate_becomes_the_real_map(values, place, tmp_path, monkeypatch):
         (views, "EXACT_PIXELS", 0),
         (views, "OVERVIEW_PIXELS", 8000),
         (views, "PIECE_SIDE", 100),
-        (survey.survey, "__defaults__", (2,)),  # a scene of more tiles than this counts as large
+        (survey.survey, "__defaults__", (0,)),  # a scene of more tiles than this counts as large
     ):
         monkeypatch.setattr(module, name, value)
     large = write(tmp_path / "large.tif", np.tile(values, (1, 3, 3)), BGRN[:3])

@@ -99,7 +99,7 @@ def test_wrong_arguments_are_explained_in_pythons_terms(mapper, image, place, tm
         (lambda: mapper.suggest("ten"), "count"),
         (lambda: mapper.suggest(skip=[1]), "GeoDataFrame"),
         (lambda: mapper.write(7), "int"),
-        (lambda: mapper.write(tmp_path / "map.tif"), "overwrite=True"),
+        (lambda: mapper.write(tmp_path / "map.tif"), "Pass `overwrite`"),
     ]:
         with pytest.raises(rsgeo.RsgeoError, match=cause) as caught:
             call()

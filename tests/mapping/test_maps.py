@@ -85,11 +85,12 @@ def test_names_alone_find_the_water_and_the_town(tmp_path, examples):
 
 @pytest.mark.parametrize("detail", ["pixel", "chip"])
 @pytest.mark.parametrize("method", METHODS)
-def test_every_method_maps_every_pixel_and_follows_the_labels(tmp_path, image, labels, method, detail):
+def test_every_method_maps_every_pixel_and_follows_the_labels(tmp_path, image, labels, clean, method, detail):
     made = make_map(tmp_path, image, labels, method=method, detail=detail)
     assert made.classes.all()
     if method != "zero-shot":
-        assert sum(CLASSES[made.classes[pixel] - 1] == name for pixel, name in POINTS.items()) >= 4
+        # Clicked pixels keep their class whatever the solver says, so the whole map is compared.
+        assert agreement(made, clean) > 0.6
 
 
 @pytest.mark.parametrize("options", [{"method": "lc-tim"}, {"detail": "chip"}], ids=str)
@@ -100,7 +101,7 @@ def test_torch_and_torchgeo_give_the_chips_of_the_fast_path(tmp_path, image, lab
 
 def test_an_area_crops_the_grid_and_labels_beyond_it_still_teach(tmp_path, image, labels, clean):
     made = make_map(tmp_path, image, labels, aoi=box(tmp_path / "a.gpkg", 0, 40, 60, 96))
-    assert made.profile["transform"] * (0, 0) == UTM @ (40, 0)
+    assert made.profile["transform"] @ (0, 0) == UTM @ (40, 0)
     assert made.result.shots.used == 6
     np.testing.assert_array_equal(made.classes, clean.classes[:60, 40:])
 
@@ -138,7 +139,8 @@ def test_polygons_and_pictures_teach_as_points_do(tmp_path, image, place, detail
     for labels in (tmp_path / "a.gpkg", tmp_path / "pictures"):
         made = make_map(tmp_path, image, labels, detail=detail, overwrite=True)
         assert made.result.shots.used == 6
-        assert sum(CLASSES[made.classes[pixel] - 1] == name for pixel, name in POINTS.items()) >= 4
+        # Clicked pixels keep their class whatever the solver says, so the whole map is compared.
+        assert agreement(made, clean) > 0.6
 
 
 @pytest.mark.parametrize(

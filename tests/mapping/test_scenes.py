@@ -37,7 +37,7 @@ def test_bad_scenes_are_reported_and_the_good_one_is_mapped(tmp_path, values, im
         "text.tif",
         "cut.tif",
     }
-    assert {path.name.partition(".")[0] for path in (tmp_path / "maps").iterdir()} == {"clean"}
+    assert {path.name.partition(".")[0] for path in (tmp_path / "maps").iterdir()} == {"clean", "totals"}
 
 
 @pytest.mark.parametrize("form", ["http://ana:{secret}@{host}/a.tif", "http://{host}/a.tif?token={secret}"])

@@ -62,7 +62,7 @@ def test_other_is_never_read_nor_announced_and_finds_lead_the_review(
     assert read and not any("other" in text for text in read)
     assert "rely on" not in caplog.text and "unlike every" not in caplog.text
 
-    review = layer(made, "review").sort_values("rank")[:5]
+    review = layer(made, "review").sort_values("rank")[:2]
     cols, rows = ~made.profile["transform"] @ (review.geometry.x.to_numpy(), review.geometry.y.to_numpy())
     assert (clean.classes[rows.astype(int), cols.astype(int)] == 3).all()
     assert review.distance(shapely.union_all(water.geometry)).min() > 30

@@ -12,7 +12,7 @@ def test_a_limit_keeps_so_many_of_each_class_and_carries_the_rest(tmp_path, imag
     caplog.set_level("INFO", "rsgeo")
     shots = layer(make_map(tmp_path, image, labels, shots=1), "shots")
     assert len(shots) == 6 and sorted(shots["class"][shots["used"]]) == CLASSES
-    assert "3 labels are left out by --shots" in caplog.text
+    assert "3 labels are left out by the limit on shots" in caplog.text
 
 
 def test_no_shots_ignores_the_labels(tmp_path, image, labels):
@@ -63,7 +63,7 @@ def test_a_label_among_another_class_is_flagged(tmp_path, image, clean):
     town = np.array([(25, 32), (65, 22), (28, 30), (62, 24), (60, 20)])
     rows, cols = np.vstack([water, town]).T
     names = ["urban area"] + ["water"] * 5 + ["urban area"] * 5
-    shapes = gpd.points_from_xy(*UTM * (cols + 0.5, rows + 0.5))
+    shapes = gpd.points_from_xy(*UTM @ (cols + 0.5, rows + 0.5))
     gpd.GeoDataFrame({"class": names}, geometry=shapes, crs=32633).to_file(tmp_path / "a.gpkg")
     notes = layer(make_map(tmp_path, image, tmp_path / "a.gpkg"), "shots")["note"]
     assert notes.dropna().to_dict() == {0: "possible mislabel: it looks like water"}

@@ -52,7 +52,7 @@ def test_wavelength_tags(tmp_path, twin):
 def test_which_band_is_red(tmp_path, caplog, file, names, dtype, rgb, warns):
     values = photo(len(names.split())).astype(dtype)
     assert open_one(write(tmp_path / f"{file}.tif", values, names.split())).settings["rgb"] == rgb
-    assert ("--rgb" in caplog.text) == warns
+    assert ("`rgb`" in caplog.text) == warns
 
 
 def test_unnamed_bands_state_the_assumption(tmp_path, twin, caplog):
@@ -158,7 +158,7 @@ def test_the_order_of_a_stack(tmp_path, caplog, file, order, names, warns):
     scene = open_one(write(tmp_path / f"{file}.tif", ground(order), names.split()))
     assert scene.settings["rgb"] == [order.index(colour) + 1 for colour in ("red", "green", "blue")]
     assert sorted(scene.band_names) == sorted(order)
-    assert ("--rgb" in caplog.text) == warns
+    assert ("`rgb`" in caplog.text) == warns
 
 
 @pytest.mark.parametrize(
@@ -174,7 +174,7 @@ def test_the_tag_that_gdal_gives_any_8_bit_file_is_not_trusted(tmp_path, caplog,
     haze = np.array([{"blue": 30, "green": 15}.get(role, 5) for role in order.split()])[:, None, None]
     values = (ground(order.split()) // 22 + haze).astype("uint8")
     assert open_one(write(tmp_path / "a.tif", values)).settings["rgb"] == rgb
-    assert ("--rgb" in caplog.text) == warns
+    assert ("`rgb`" in caplog.text) == warns
 
 
 @pytest.mark.parametrize(

@@ -101,7 +101,7 @@ def test_a_dated_quality_mask_hides_only_its_own_date(tmp_path):
 
 def test_a_scene_of_nothing_but_cloud(tmp_path, clean):
     path = write(tmp_path / "a.tif", np.vstack([land(), land(1) * 0 + 9]), (*BGRN, "SCL"))
-    with pytest.raises(InputError, match=r"All of .* is cloud .* keep_clouds=True"):
+    with pytest.raises(InputError, match=r"All of .* is cloud .* `keep_clouds`"):
         open_one(path)
     assert isinstance(open_scenes([path, clean])[1][0], Overcast)
 
@@ -134,6 +134,6 @@ def test_bands_named_after_their_masking_are_bands(tmp_path, twin):
 
 def test_a_damaged_quality_file(clean, twin):
     clean.with_name("clean_SCL.tif").write_text("<html>")
-    with pytest.raises(InputError, match=r"clean_SCL\.tif.*keep_clouds=True"):
+    with pytest.raises(InputError, match=r"clean_SCL\.tif.*`keep_clouds`"):
         open_one(clean)
     assert_same(read(clean, keep_clouds=True), twin)

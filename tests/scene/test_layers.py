@@ -165,7 +165,7 @@ def test_a_measurement_beside_imagery_is_refused(tmp_path, clean, caplog, values
     path = write(clean.parent / "extra.tif", values)
     with pytest.raises(InputError, match=r"extra\.tif .* with .?layer"):
         open_scenes([clean, path])
-    assert open_one(clean.parent).name == "clean" and "--layer" in caplog.text
+    assert open_one(clean.parent).name == "clean" and "`layer`" in caplog.text
 
 
 def test_a_panchromatic_image_beside_imagery_is_a_scene(tmp_path):

@@ -95,7 +95,7 @@ def test_masked_pixels_are_nodata_and_stay_out_of_the_stretch(tmp_path, kind):
 def test_a_mask_elsewhere_is_reported(tmp_path, clean, caplog):
     mask = write(tmp_path / "mask.tif", ONES, transform=UTM @ Affine.translation(9000, 0))
     assert read(clean, mask=mask).valid.all()
-    assert "--mask covers no part" in caplog.text
+    assert "`mask` covers no part" in caplog.text
 
 
 def test_a_mask_over_everything(tmp_path, clean):
