@@ -209,9 +209,10 @@ class Job:
             self._solution = self.fitter.fit(
                 table, solved, {extent.site for extent in self.extents}, paths_among(labels)
             )
-        for row in np.flatnonzero(~table.holds.all(1)).tolist() if table.holds is not None else ():
-            others = ", ".join(scene.name for scene in compress(self.scenes, ~table.holds[row]))
-            self._solution.notes[row] = f"fits another date, so not used on {others}"
+        if table.holds is not None:
+            for row in np.flatnonzero(~table.holds.all(1)).tolist():
+                others = ", ".join(scene.name for scene in compress(self.scenes, ~table.holds[row]))
+                self._solution.notes[row] = f"fits another date, so not used on {others}"
         self.labels, self.read_at = labels, read_at
         if classes is not None:
             self.classes, self._listed = classes, legend
@@ -308,8 +309,8 @@ def _clear_dates(scenes: list[Scene], failures: Sequence[Failure]) -> list[Scene
     if errors := [failure.error for failure in failures if not isinstance(failure, Empty)]:
         raise InputError("\n".join(errors))
     clear = [scene for scene in scenes if scene.cloud_share < OVERCAST] or scenes
-    for dropped in [*failures, *(scene for scene in scenes if scene not in clear)]:
-        log.warning("Leaving out %s: next to all of it is cloud or nodata.", dropped.source)
+    for source in [one.source for one in failures] + [one.source for one in scenes if one not in clear]:
+        log.warning("Leaving out %s: next to all of it is cloud or nodata.", source)
     return clear
 
 

@@ -105,7 +105,8 @@ class Answers:
         self, output: str, ungrouped: str | None, overwrite: bool, min_area: float, smooth: bool
     ) -> Json:
         """Return what `rsgeo map --json` prints. With `ungrouped`, `output` is the map of the groups."""
-        mapper, finish = self._fitted(), {"min_area": min_area or None, "smooth": smooth}
+        mapper = self._fitted()
+        finish: Json = {"min_area": min_area or None, "smooth": smooth}
         if ungrouped is None:
             return summary(mapper.write(output, overwrite, **finish))
         mapper.write(ungrouped, overwrite)

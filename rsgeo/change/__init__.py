@@ -96,7 +96,7 @@ def map_change(
             shapes=job.shapes,
         )
     maps.append(SceneMap(f"{first.source} to {last.source}", outputs.change, areas))
-    return ChangeResult(**vars(finish_job(job, maps, overwrite)), **outputs.files)
+    return ChangeResult(**vars(finish_job(job, maps, overwrite)) | outputs.files)
 
 
 def _on_date(job: Job, date: int, inputs: Sequence[Any], files: list[Path]) -> gpd.GeoDataFrame:

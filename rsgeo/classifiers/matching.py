@@ -108,7 +108,7 @@ def _layers(saved: SavedClassifier, layers: tuple[Layer, ...]) -> tuple[Layer, .
     limits = [saved.space.arrays[f"layers.{number}.limits"] for number in range(len(given))]
     costs, readings = np.full((len(given), len(given)), np.inf), {}
     percentiles = cache(partial(_percentiles, cell=cell))
-    for i, j in np.argwhere([[layer.count == one["bands"] for layer in given] for one in taught]):
+    for i, j in np.argwhere([[layer.count == one["bands"] for layer in given] for one in taught]).tolist():
         layer = _as_taught(given[j], taught[i], limits[i], percentiles)
         readings[i, j] = layer, (found := percentiles(layer))
         misfit = np.log1p(

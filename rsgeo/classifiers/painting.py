@@ -160,5 +160,9 @@ def _paint(
     places = clicks.places - (pixels.row_off, pixels.col_off)
     pin(classes, confidence, described.guide, places, clicks.labels, 3 * describer.cell)
     inner = tuple(slice(axis.start, axis.stop, step) for axis in slices(square.window, pixels))
-    planes = (plane[inner] for plane in (classes, confidence, described.rgb, described.valid))
-    return Painted(square.window, *planes, None if percent is None else percent[:, *inner])  # type: ignore[misc]
+    rgb, valid, bands = (
+        described.rgb[inner],
+        described.valid[inner],
+        None if percent is None else percent[:, *inner],
+    )
+    return Painted(square.window, classes[inner], confidence[inner], rgb, valid, bands)

@@ -231,7 +231,11 @@ class Describer:
         """The colours, validity, guide and cells of a stack. Ground near cloud gives way to clearer dates."""
         pixels, spectrum = scaled(window, self.token), self.fusion[0]
         rgb = np.zeros((pixels.height, pixels.width, 3), np.uint8)
-        valid, guide, total = np.zeros(rgb.shape[:2], bool), np.float32(0), np.float32(1e-12)
+        valid, guide, total = (
+            np.zeros(rgb.shape[:2], bool),
+            np.zeros(1, np.float32),
+            np.full(1, 1e-12, np.float32),
+        )
         dates = sorted(site.dates, key=lambda date: getattr(site.dates[date], "cloud_share", 0))
         parts, clearness = [], []
         for date in dates:
@@ -251,5 +255,5 @@ class Describer:
             fusion(zip(dates, own, present, strict=True))
             for fusion, own in zip(self.fusion, zip(*parts, strict=True), strict=False)
         ]
-        guide = np.float32(guide / total * spectrum.gains[:GUIDE_AXES, None, None])
-        return rgb, valid, guide, np.hstack(joined)
+        scaled_guide = guide / total * spectrum.gains[:GUIDE_AXES, None, None]
+        return rgb, valid, scaled_guide.astype(np.float32), np.hstack(joined)

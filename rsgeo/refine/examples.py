@@ -41,7 +41,7 @@ def outlined_examples(labels: Labels, outliner: Outliner) -> gpd.GeoDataFrame:
     places = np.where(
         pd.isna(review), labels.indices, match_labels(label_texts(table["class"]), labels.legend)
     )
-    shapes, rows = single_parts(np.where(places >= 0, in_pixels(table.geometry, grid), None))
+    shapes, rows = single_parts(np.where(places >= 0, in_pixels(table.geometry, grid), np.array(None)))
     shapes = np.where(shapely.area(shapes) > 0, shapes, shapely.point_on_surface(shapes))
     places, reviews, is_reviewed = places[rows], review[rows], pd.notna(review[rows])
     names = np.array([entry.name for entry in labels.legend], object)[places]
@@ -74,7 +74,7 @@ def outlined_examples(labels: Labels, outliner: Outliner) -> gpd.GeoDataFrame:
     )
     # The labels may still hold an example that was since rejected.
     rejected = shapely.STRtree(shapes[reviews == REJECTED])
-    rows, marks = rejected.query(np.where(is_object & ~is_reviewed, shapes, None), "intersects")
+    rows, marks = rejected.query(np.where(is_object & ~is_reviewed, shapes, np.array(None)), "intersects")
     undone = rows[overlap_of(shapes[rows], rejected.geometries[marks]) > SAME]
     # What a person has reviewed or drawn comes before what SAM makes of the same object.
     examples = examples.iloc[np.lexsort([~is_reviewed, traced])].drop(undone)
@@ -94,7 +94,8 @@ def outlined_examples(labels: Labels, outliner: Outliner) -> gpd.GeoDataFrame:
 def _traced(mark: shapely.Geometry, outliner: Outliner) -> shapely.Geometry:
     """SAM's outline for a point or a box, or else the mark itself."""
     corners, none = np.reshape(mark.bounds, (2, 2)), np.empty((0, 2))
-    found = outliner.outlines(*((none, none, corners) if mark.area else (corners[:1], none, none)), None)
+    inside, box = (none, corners) if mark.area else (corners[:1], none)
+    found = outliner.outlines(inside, none, box, None)
     return found[0].shape if found else mark
 
 

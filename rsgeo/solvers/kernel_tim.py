@@ -5,7 +5,7 @@ With shots S (targets y, weights w), queries Q and the names' logits n, the scor
     sum_S w_i |f_i - y_i|^2                  the labels, with no loss for a score beyond its target
     + sum_Q sum_k v_jk |f_j - e_k|^2         the names, as weak labels v where each is surest
     + rho mean_Q |f_j - q_j|^2               the scene, by its soft labels q
-    + noise |f - trust n|^2                  in the kernel's norm
+    + noise |f - trust n|^2                  in the kernel's norm, less the names that their labels contradict
 
 in turn with q_j = softmax(sharpness ((1 - balance) f_j + balance z_j)). As in TIM, q sharpens the current
 answer and is held near a prior z. Here z is the fit to even subsets of the shots, so that a class gains no
@@ -148,13 +148,14 @@ class _Regression:
 
         identity = np.eye(len(kernel.anchors))
         names = np.linalg.solve(self.query_scatter + 1e-5 * identity, self.queries.T @ logits / len(logits))
+        credit = name_prior.credit(self.shots @ np.float32(names), (self.y > 0) * even[:, None])
         votes = settings.names * name_prior.votes(logits, support.given.totals(classes))
         totals = votes.sum(1, keepdims=True)
         voters = np.flatnonzero(totals > 1e-3 * totals.max())
         self.name_weight = float(totals.sum())
         self._prior_precision = scatter(self.queries[voters], totals[voters, 0]) + settings.noise * identity
         self._prior_moments = (
-            self.queries.T @ (votes - totals / classes) + settings.noise * settings.trust * names
+            self.queries.T @ (votes - totals / classes) + settings.noise * settings.trust * credit * names
         )
 
     def precision(self, weights: np.ndarray) -> np.ndarray:

@@ -7,6 +7,8 @@ from rsgeo.solvers.kernel import Kernel, ridge
 
 ANCHORS, NOISE = 256, 3e-4
 """Of the regression that carries the names from where they were read."""
+CREDIBLE = 0.0, 0.3
+"""It is this low only if a name does no better than chance, so corrections leave its weight alone."""
 VOTE_POWER = 5
 FAINTEST = 1e-7, 1e-3
 """Below this mean of its probability to that power a name finds nothing: among names, and among labels."""
@@ -37,6 +39,16 @@ def rarity_costs(logits: np.ndarray, rarity: np.ndarray) -> np.ndarray:
         lead = np.percentile(logits - costs - rivals, 99.7, axis=0)
         costs = costs + ~common * ABSENT_COST * (2 * rarity - 2 - lead).clip(0, 1)
     return costs.astype(np.float32)
+
+
+def credit(said: np.ndarray, shots: np.ndarray) -> np.ndarray:
+    """[K] 1 for each name, falling to 0 if its class's labels contradict it.
+
+    `said` [S, K] are the names' logits at the shots, and `shots` [S, K] their weight in each class. The
+    measure is the name's mean standard score at its own shots, to which a third of a sound point is added.
+    """
+    scores = (said - said.mean(1, keepdims=True)) / (said.std(1, keepdims=True) + 1e-3)
+    return np.interp(((shots * scores).sum(0) + 1 / 3) / (shots.sum(0) + 1 / 3), CREDIBLE, (0, 1))
 
 
 def votes(logits: np.ndarray, labelled: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ def test_figures_agree_with_scikit_learn(pairs):
     matrix = cross_tabulate(mapped, reference, 5)
     figures, labels = compute_metrics(matrix), [0, 1, 2, 3, 4]
     users, producers, f1, _ = metrics.precision_recall_fscore_support(
-        reference, mapped, labels=labels, zero_division=np.nan
+        reference, mapped, labels=labels, average=None, zero_division=np.nan
     )
     assert (matrix == metrics.confusion_matrix(reference, mapped, labels=labels).T).all()
     assert figures.overall_accuracy == pytest.approx(100 * metrics.accuracy_score(reference, mapped))

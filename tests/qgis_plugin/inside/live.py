@@ -64,8 +64,7 @@ def open_dock(image, crs=None, rotation=0):
         _pause()
     _pause(200)
     _dock().page.image.setLayer(project.mapLayer(image))
-    if crs:
-        project.setCrs(QgsCoordinateReferenceSystem(crs))
+    project.setCrs(QgsCoordinateReferenceSystem(crs) if crs else project.mapLayer(image).crs())
     canvas.setRotation(rotation)
     zoom_to_image()
 
