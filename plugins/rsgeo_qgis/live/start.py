@@ -151,6 +151,10 @@ class StartPage(QWidget):
         self._fill(self.layers, record["layers"])
         self.classifier.setFilePath(self.project.readPath(record["classifier"]))
         self.bands.setText(record["bands"])
-        self.labels.setFilePath(self.project.readPath(record["labels"]))
+        # A path noted before the project's first save is whole, and stays behind when the folder is copied.
+        noted = Path(self.project.readPath(record["labels"]))
+        files = [Path(layer.source().partition("|")[0]) for layer in self.project.mapLayers().values()]
+        namesakes = [file for file in files if file.name == noted.name]
+        self.labels.setFilePath(str(namesakes[0] if namesakes and noted not in namesakes else noted))
         self.recall_classes()
         return QgsRectangle.fromWkt(record["extent"]) if self.labels_path().is_file() else None
