@@ -10,6 +10,18 @@ settings.load_profile("seeded")
 # A shell makes its background jobs ignore Ctrl-C, which some tests send.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+SLOW = {
+    *("benchmarks", "datasets", "dsva", "encoders", "mapping", "objects", "qgis_plugin", "stored"),
+    *("test_corrections", "test_deliveries", "test_maps", "test_published", "test_references"),
+    *("test_report", "test_sampling", "test_torchgeo", "test_zones"),
+}
+"""Folders and files whose tests load a model, import TorchGeo, start a program or take long."""
+
+
+def pytest_ignore_collect(collection_path, config):
+    """The quick tier does not even import them."""
+    return (config.getoption("markexpr") == "not slow" and collection_path.stem in SLOW) or None
+
 
 @pytest.fixture(scope="session")
 def data():

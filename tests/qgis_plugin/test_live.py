@@ -341,6 +341,22 @@ def test_outline_make_exact_find_and_reject(desktop, tmp_path):
     new = [roof for roof in roofs[2:] if found.intersects(shapely.Point(grid @ roof[::-1])).any()]
     assert new and len(found) == 2 + len(new)
 
+    def is_found_in_view(roof):
+        desktop.click_widget(name="counting.find_here")
+        assert "in that view" in desktop.settle()["count"]
+        (trial,) = (layer["source"] for layer in desktop.layers() if layer["name"] == "roof_in_view")
+        return gpd.read_file(trial.partition("|")[0]).intersects(shapely.Point(grid @ roof[::-1])).any()
+
+    desktop.point_at(pixel=new[0])
+    desktop.keys(names="d")
+    assert desktop.settle()["count"].startswith(f"roof: {len(found) - 1} in all")
+    assert not is_found_in_view(new[0])
+    desktop.keys(names="ctrl+z")
+    assert is_found_in_view(new[0])
+    desktop.point_at(pixel=new[0])
+    desktop.keys(names="a")
+    assert desktop.settle()["counts"]["roof"] == 3
+
 
 def test_change_from_clicks(desktop, image, tmp_path):
     """Two parts of the lake change, and clicks say that only one of them counts."""
