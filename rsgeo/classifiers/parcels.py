@@ -96,6 +96,9 @@ class Parcels:
             solver = copy.copy(posterior.solver).fit(problem._replace(support=others))
             rows = self.seen & (folds == fold)
             odds[rows] = solver.predict_proba(self._pooled[rows, 1:])
+        # One draw of few labels can mislead either solution, so an undeclared parcel gets the mean of both.
+        rows = self.seen & (folds == FOLDS)
+        odds[rows] = (odds[rows] + posterior.solver.predict_proba(self._pooled[rows, 1:])) / 2
         odds[marked >= 0] *= 1e-4  # enough to tell the runner-up
         odds[marked >= 0, marked[marked >= 0]] = 1
         return Verdicts(self, odds, declared)
