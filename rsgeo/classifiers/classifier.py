@@ -3,24 +3,30 @@
 import copy
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from rasterio.windows import Window
 
+from rsgeo.classifiers.pixels import Pixels
 from rsgeo.classifiers.units import Clicks, Old, Painter, Units
 from rsgeo.core.legend import Legend, is_search
 from rsgeo.core.windows import holds
 from rsgeo.features import glossary
 from rsgeo.features.sites import Cells
+from rsgeo.features.tiles import TILE
 from rsgeo.features.translation import in_english
 from rsgeo.refine.guided_filter import GuidedFilter
 from rsgeo.solvers.kernel_tim import SHOT_ANCHORS, KernelTIM
-from rsgeo.solvers.problem import Problem, Solver
+from rsgeo.solvers.papers import Imitation
+from rsgeo.solvers.problem import Problem, Solver, column_weights
 from rsgeo.solvers.search import OneClass
-from rsgeo.solvers.support import Support
+from rsgeo.solvers.support import Support, ranks_within
 
 MOST_CANDIDATES = 4000
+CLIP = 0.5
+"""An image is a clip if it is narrower than this share of a tile, and of the scene that taught."""
+CLIP_SHOTS, CLIP_ANCHORS = 16, 512
 SOUGHT_RARITY_COST = 0.9
 """Further logits, for each step of rarity, by which one class of interest must lead the common ground."""
 
@@ -47,8 +53,12 @@ class Classifier:
         clicks: Clicks,
         home: Home | None = None,
         old: Old | None = None,
+        home_side: int = 0,
     ) -> Posterior:
-        """With a `home`, its queries stand in for the scene's, so no class depends on its surroundings."""
+        """With a `home`, its queries stand in for the scene's, so no class depends on its surroundings.
+
+        `home_side` is the shorter side of that scene, in pixels, if it is known.
+        """
         search, named = is_search(legend), legend
         if len(np.setdiff1d(np.arange(1 if search else len(legend)), support.given.labels)):
             named = in_english(legend)
@@ -66,8 +76,28 @@ class Classifier:
             solver.anchors = min(solver.anchors, SHOT_ANCHORS)
         solver = solver.fit(problem)
         probabilities = solver.predict_proba(own) if home else solver.probabilities
-        paint = self.units.painter(solver, clicks, self.smoothing, old)
+        answering = solver
+        if home and isinstance(self.units, Pixels):
+            answering = _for_a_clip(solver, problem, self.units, home_side)
+        paint = self.units.painter(answering, clicks, self.smoothing, old)
         return Posterior(self.units, legend, support, problem, solver, probabilities, paint)
+
+
+def _for_a_clip(solver: Solver, problem: Problem, units: Pixels, home_side: int) -> Any:
+    """The tokens of a small clip lack their surroundings, so they count for less the smaller it is."""
+    describer = units.describer
+    share = min(units.site.grid.shape) / max(min(home_side, TILE * describer.token), 1)
+    if share >= CLIP or not describer.deep:
+        return solver
+    weights = np.array([group.usual for group in problem.groups])
+    weights[1] *= share
+    shots = problem.support.features[problem.support.draw(CLIP_SHOTS)]
+    # Each class has queries of its own among the first, which become anchors, so that a rare one shows.
+    winners = solver.probabilities.argmax(1)
+    turns = ranks_within(winners, np.arange(len(winners)))
+    known = np.concatenate([shots, problem.queries[np.argsort(turns, kind="stable")]])
+    anchors, scale = known[: len(shots) + CLIP_ANCHORS], column_weights(problem.groups, weights)
+    return Imitation(anchors, scale, known, solver.predict_proba(known))
 
 
 @dataclass(frozen=True, eq=False)

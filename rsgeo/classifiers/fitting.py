@@ -253,13 +253,16 @@ class Fitter:
         lacking = _lacking(legend, support)
         if units.site.scenes[0].kind == "embedding" and lacking.size:
             raise InputError("Class names say nothing of embeddings. Give `labels` for every class.")
-        posterior = classifier.fit(legend, support, clicks, home, old)
+        home_side = self._saved.about.get("side", 0) if self._saved else 0
+        posterior = classifier.fit(legend, support, clicks, home, old, home_side)
 
         firsts = np.unique(support.owners, return_index=True)[1]
         wanted = self._picks_wanted(labels) - np.bincount(support.labels[firsts], minlength=len(legend))
         picks = pick_shots(posterior, wanted.clip(0))
         if picks.used.any():
-            posterior = classifier.fit(legend, Support.joined([support, picks.support]), clicks, home, old)
+            posterior = classifier.fit(
+                legend, Support.joined([support, picks.support]), clicks, home, old, home_side
+            )
         elif len(support) and lacking.size:
             log.info(
                 "These classes have no examples and rely on their names: %s.",

@@ -59,6 +59,7 @@ class SavedClassifier:
             "weights": _fingerprints(runtime),
             "rgb": runtime.options.rgb,
             "resolution": site.grid.resolution,
+            "side": min(site.grid.shape),
             "dates": [*map(_about_date, site.scenes)],
             "layers": [*map(_about_layer, site.layers)],
         }

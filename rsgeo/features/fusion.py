@@ -13,8 +13,8 @@ AXES = 24, 48
 """Kept of the dates' spectra, and of their deep features."""
 ENCODED_DATES = 4
 """More add time, and tell classes apart no better than the other dates' spectra do."""
-POWER = 0.6
-"""An axis counts by this power of its variance."""
+POWER = 0.5
+"""An axis counts by this power of its variance, as in a single date."""
 NOISE = 0.02
 """The variance of a descriptor that the axes leave unexplained."""
 

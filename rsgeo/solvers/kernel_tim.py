@@ -33,7 +33,7 @@ FAIR = 0.02, 0.05
 """Shots whose mean lies so near the queries', in squared deviations, are a fair sample, and are none."""
 ROUNDS = 6
 SUBSETS = 4
-CALIBRATION = 4.5, 6.5
+CALIBRATION = 3.6, 6.5
 """From scores to logits whose confidence about equals the accuracy: by names alone, and with labels."""
 REACH = 1.4
 """The distance from the shots at which confidence is halved, relative to that of a typical query."""

@@ -17,6 +17,7 @@ from rsgeo.classifiers.units import Space
 from rsgeo.solvers.adaptation import adapt, needs_adapting
 from tests.mapping.maps import CLASSES, agreement, band, boxes, make_map
 from tests.products.mapmaking import run_sql
+from tests.measure.sites import Site
 from tests.scene.rasters import BGRN, UTM, write
 
 BGR = BGRN[:3]
@@ -205,3 +206,20 @@ def test_only_a_scene_of_most_classes_is_adapted_to():
         source, target, moving
     )
     assert not needs_adapting(source, target[:250] + 0.25 * moving, moving)
+
+
+def test_a_small_clip_leans_less_on_its_tokens(tmp_path, data, monkeypatch):
+    site = Site(data / "scenes" / "raleigh")
+    classes = site.map(site.points(4, 0))
+    saved = site.mapper.write(tmp_path / "whole.tif").maps[0].paths.classifier
+
+    def like_the_whole_map(window):
+        with rasterio.open(site.folder / "image.tif") as file:
+            grid = {"transform": file.window_transform(window), "crs": file.crs}
+            clip = write(tmp_path / "clip.tif", file.read(window=window), file.descriptions, **grid)
+        return np.mean(rsgeo.Mapper(clip, classifier=saved).predict().classes == classes[window.toslices()])
+
+    windows = [Window(left, top, 48, 48) for left in (60, 200, 340) for top in (60, 200, 340)]
+    now = np.mean([*map(like_the_whole_map, windows)])
+    monkeypatch.setattr("rsgeo.classifiers.classifier.CLIP", 0)
+    assert now > max(np.mean([*map(like_the_whole_map, windows)]) + 0.03, 0.75)
