@@ -16,8 +16,8 @@ from rsgeo.classifiers.saved import SavedClassifier
 from rsgeo.classifiers.units import Space
 from rsgeo.solvers.adaptation import adapt, needs_adapting
 from tests.mapping.maps import CLASSES, agreement, band, boxes, make_map
-from tests.products.mapmaking import run_sql
 from tests.measure.sites import Site
+from tests.products.mapmaking import run_sql
 from tests.scene.rasters import BGRN, UTM, write
 
 BGR = BGRN[:3]
