@@ -86,8 +86,9 @@ class Examples(NamedTuple):
         )
 
     def clicks(self, labels: Labels, classes: np.ndarray) -> Clicks:
-        """The labels that lie on a single unit."""
+        """The labels that lie on a single unit, and speak for the ground around it."""
         single = np.flatnonzero((np.bincount(self.rows)[self.rows] == 1) & ~labels.sampled[self.rows])
+        single = single[~labels.slivers(self.rows[single])]
         single = single[np.argsort(labels.table["revision"].to_numpy(int)[self.rows[single]], kind="stable")]
         return Clicks(self.cells.places[single], classes[labels.indices[self.rows[single]]])
 

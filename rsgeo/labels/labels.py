@@ -8,6 +8,7 @@ from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
+import shapely
 
 from rsgeo.core.grid import Grid
 from rsgeo.core.legend import Legend
@@ -15,7 +16,7 @@ from rsgeo.core.pictures import read_image
 from rsgeo.labels import dates
 from rsgeo.labels.footprints import Footprint, cover
 from rsgeo.labels.matching import label_texts, match_labels
-from rsgeo.labels.rasters import is_sample, point_weights
+from rsgeo.labels.rasters import border_others, is_sample, point_weights
 from rsgeo.vectors import in_pixels, repaired, touches
 
 
@@ -69,6 +70,14 @@ class Labels:
     def sampled(self) -> np.ndarray:
         """Whether each row is a multipoint that samples one class of a raster, and not a person's clicks."""
         return is_sample(self.table)
+
+    def slivers(self, rows: np.ndarray) -> np.ndarray:
+        """Whether each of these small rows is a polygon among others, as in a finished map, and no click."""
+        shapes = self.table.geometry.to_numpy()
+        found = shapely.get_dimensions(shapes[rows]) == 2
+        if found.any():
+            found[found] = border_others(repaired(shapes), rows[found])
+        return found
 
     @property
     def overrides(self) -> gpd.GeoDataFrame:

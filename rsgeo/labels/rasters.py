@@ -79,7 +79,8 @@ class ClassRaster:
             if (labelled := rows != NO_CLASS).any():
                 patches += shapes(rows, labelled, transform=own.crop(window).transform)
         outlines = np.array([shapely.geometry.shape(outline) for outline, _ in patches], object)
-        lone = shapely.area(outlines) < 1.5 * abs(own.transform.determinant)
+        single = np.flatnonzero(shapely.area(outlines) < 1.5 * abs(own.transform.determinant))
+        lone = single[~border_others(outlines, single)]
         outlines[lone] = shapely.centroid(outlines[lone])
         table = self.table.iloc[[int(row) for _, row in patches]].reset_index(drop=True)
         return gpd.GeoDataFrame(table, geometry=outlines, crs=own.crs)
@@ -134,6 +135,12 @@ def sample_classes(
     if all(part.empty for part in parts):
         raise InputError("The map or raster of labels has no class anywhere on the image. Check its place.")
     return pd.concat(parts, ignore_index=True)
+
+
+def border_others(outlines: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Whether the shape of each of these rows meets any other."""
+    meeting = shapely.STRtree(outlines).query(outlines[rows], "intersects")[0]
+    return np.bincount(meeting, minlength=len(rows)) > 1
 
 
 def is_sample(table: pd.DataFrame) -> np.ndarray:

@@ -49,6 +49,18 @@ def test_a_click_changes_its_patch_and_little_else(mapper, known, first, was, no
     assert np.median(sizes) >= 50
 
 
+def test_specks_in_a_raster_of_labels_do_not_spread_as_clicks_do(tmp_path, mapper, first):
+    marked = np.where(np.indices(first.shape)[0] < 200, first, 0).astype("uint8")
+    woods = marked == 3
+    marked[*inside(marked, 3, 20).T] = 2
+    grid = {"crs": mapper.grid.crs, "transform": mapper.grid.transform, "nodata": 0}
+    with rasterio.open(
+        tmp_path / "a.tif", "w", "GTiff", *marked.shape[::-1], 1, dtype="uint8", **grid
+    ) as file:
+        file.write(marked, 1)
+    assert np.mean(mapper.fit(tmp_path / "a.tif").predict().classes[woods] == 2) < 0.03
+
+
 def test_every_clicked_pixel_has_its_class(mapper, known, first):
     pixels = np.random.default_rng(0).integers(0, first.shape, (400, 2))
     pixels = pixels[first[*pixels.T] > 0]
