@@ -37,6 +37,12 @@ class Home(NamedTuple):
     queries: np.ndarray
     name_logits: np.ndarray
 
+    def with_queries_of(self, problem: Problem) -> Home:
+        """These and another scene's, in turns, since a solver takes the first."""
+        turns = np.argsort(np.r_[: len(self.queries), : len(problem.queries)], kind="stable")
+        pairs = zip(self, (problem.queries, problem.name_logits), strict=True)
+        return Home(*(np.concatenate(pair)[turns] for pair in pairs))
+
 
 @dataclass
 class Classifier:
@@ -69,6 +75,8 @@ class Classifier:
             cost = SOUGHT_RARITY_COST * glossary.rarity(named)[0] * (np.arange(len(named)) == 0)
             problem = problem._replace(name_logits=np.float32(problem.name_logits - cost))
         own = problem.queries
+        if home and 0 < len(np.unique(support.given.labels)) < len(legend) and not search:
+            home = home.with_queries_of(problem)  # a class without examples may not have occurred at home
         if home:
             problem = problem._replace(queries=home.queries, name_logits=home.name_logits)
         solver: Solver = OneClass() if search else copy.copy(self.solver)
