@@ -35,5 +35,5 @@ def test_a_scene_keeps_its_accuracy(site):
 
 def test_no_way_of_adding_true_labels_harms_the_scenes(data):
     """On average, since on one scene a rare class can swing the mean IoU by ten points."""
-    gains = [habit_gains(Site(data / "scenes" / name), draws=1)[1:] for name in MEASURED]
+    gains = [habit_gains(Site(data / "scenes" / name), draws=2)[1:] for name in MEASURED]
     assert (np.mean(gains, 0) > [-1.5, -1.5, -1.5, 0, 0]).all(), np.mean(gains, 0)

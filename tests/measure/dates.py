@@ -1,4 +1,4 @@
-"""The tables of docs/dates.md: python -m tests.measure.dates reuse|stack|change|layer FOLDER_OF_SCENES
+"""Dates, layers and change: python -m tests.measure.dates reuse|stack|change|layer FOLDER_OF_SCENES
 
 `scale SIDE DATES...` times stacks of the example. A scene's other dates are in its folder `dates`.
 """
