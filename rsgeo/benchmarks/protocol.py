@@ -34,11 +34,11 @@ class Draw(NamedTuple):
 
 def split_images(labels: np.ndarray) -> Split:
     """50/25/25 within each class, the first two parts rounded up."""
-    parts = []
+    parts: list[list[np.ndarray]] = []
     for members in _shuffled_classes(np.arange(len(labels)), labels, np.random.default_rng(SPLIT_SEED)):
         train, val = ceil(len(members) / 2), ceil(len(members) / 4)
         parts.append(np.split(members, [train, train + val]))
-    return Split(*map(np.concatenate, zip(*parts, strict=True)))
+    return Split(*(np.concatenate(part) for part in zip(*parts, strict=True)))
 
 
 def class_shares(mix: str, classes: int, seed: int) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Straight walls and true corners for buildings."""
 
+import cmath
+
 import geopandas as gpd
 import numpy as np
 import shapely
@@ -17,15 +19,16 @@ def squared(outlines: gpd.GeoSeries) -> gpd.GeoSeries:
     """Angles in degrees of longitude and latitude are not true, so such outlines are squared in UTM."""
     if outlines.crs and outlines.crs.is_geographic and len(outlines):
         return squared(outlines.to_crs(outlines.estimate_utm_crs())).to_crs(outlines.crs)
-    return gpd.GeoSeries([*map(_squared, outlines)], outlines.index, outlines.crs)
+    return gpd.GeoSeries([_squared(outline) for outline in outlines], outlines.index, outlines.crs)
 
 
 def _squared(outline: shapely.Polygon) -> shapely.Polygon:
     """Lay lines along the walls, and keep the rectangles between them that are mostly inside."""
     step, centre = LEAST_STEP * np.sqrt(outline.area), outline.centroid
-    edges = np.diff(outline.exterior.simplify(step / 4).coords, axis=0) @ [1, 1j]
+    edges: np.ndarray = np.diff(outline.exterior.simplify(step / 4).coords, axis=0) @ [1, 1j]
     # Four times an angle is the same for all four walls of a rectangle. Long edges count most.
-    angle = np.angle((np.abs(edges) ** 2 * np.exp(4j * np.angle(edges))).sum()) / 4
+    turned: np.ndarray = edges**4 / abs(edges).clip(1e-12) ** 2
+    angle = cmath.phase(turned.sum()) / 4
     upright = rotate(outline, -angle, centre, use_radians=True)
     xs, ys = (_walls(upright, axis, step) for axis in (0, 1))
     boxes = shapely.box(xs[:-1], ys[:-1, None], xs[1:], ys[1:, None])
@@ -39,9 +42,13 @@ def _squared(outline: shapely.Polygon) -> shapely.Polygon:
 
 def _walls(upright: shapely.Polygon, axis: int, step: float) -> np.ndarray:
     """Where walls cross an axis: wherever much of the outline runs square to it, and at both ends."""
-    rings = [np.array(ring.coords) for ring in shapely.get_rings(upright.segmentize(step / 4))]
-    places = np.concatenate([(ring[1:, axis] + ring[:-1, axis]) / 2 for ring in rings])
-    runs = np.concatenate([np.abs(np.diff(ring, axis=0)) for ring in rings])
+    rings: list[np.ndarray] = [
+        np.array(one.coords) for one in shapely.get_rings(upright.segmentize(step / 4))
+    ]
+    middles: list[np.ndarray] = [(ring[1:, axis] + ring[:-1, axis]) / 2 for ring in rings]
+    places = np.concatenate(middles)
+    steps: list[np.ndarray] = [ring[1:] - ring[:-1] for ring in rings]
+    runs = abs(np.concatenate(steps))
     lengths = np.maximum(runs[:, 1 - axis] - runs[:, axis], 0)
     near, walls = np.abs(places[:, None] - places) < step / 2, []
     while (support := near @ lengths).max() > step:
