@@ -57,7 +57,12 @@ def paper_draw(
     train, val, test = (_shuffled_classes(part, labels, rng) for part in split)
     shares = class_shares(mix, len(test), seed)
     labelled = _labelled(mix, shares)
-    chosen = _heads(train, shots * labelled) if published is None else published[labelled[labels[published]]]
+    if published is None:
+        chosen = _heads(train, shots * labelled)
+    else:
+        classes = labels[published]
+        kept = labelled[classes]
+        chosen = published[kept]
     queries = _heads(test, np.ceil(shares * [len(members) for members in test]))
     return Draw(chosen, _heads(val, min(shots, VALIDATION_SHOTS) * labelled), queries, queries[:0])
 
@@ -77,7 +82,9 @@ def _labelled(mix: str, shares: np.ndarray) -> np.ndarray:
 
 
 def _shuffled_classes(indices: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
-    return [rng.permutation(indices[labels[indices] == label]) for label in range(labels.max() + 1)]
+    own = labels[indices]
+    classes = [indices[own == label] for label in range(labels.max() + 1)]
+    return [rng.permutation(members) for members in classes]
 
 
 def _heads(classes: Sequence[np.ndarray], counts: np.ndarray) -> np.ndarray:

@@ -49,10 +49,13 @@ def _walls(upright: shapely.Polygon, axis: int, step: float) -> np.ndarray:
     places = np.concatenate(middles)
     steps: list[np.ndarray] = [ring[1:] - ring[:-1] for ring in rings]
     runs = abs(np.concatenate(steps))
-    lengths = np.maximum(runs[:, 1 - axis] - runs[:, axis], 0)
-    near, walls = np.abs(places[:, None] - places) < step / 2, []
+    lengths: np.ndarray = (runs[:, 1 - axis] - runs[:, axis]).clip(0)
+    near: np.ndarray = abs(places[:, None] - places) < step / 2
+    walls: list[float] = []
     while (support := near @ lengths).max() > step:
-        walls.append(np.average(places, weights=lengths * near[support.argmax()]))
-        lengths[np.abs(places - walls[-1]) < step] = 0
+        weights = lengths * near[support.argmax()]
+        walls.append(float(places @ weights / weights.sum()))
+        beside = abs(places - walls[-1]) < step
+        lengths[beside] = 0
     ends = [end for end in upright.bounds[axis::2] if all(abs(end - wall) > step for wall in walls)]
     return np.sort(walls + ends)
