@@ -34,7 +34,7 @@ ENOUGH = 2
 """A site with so many labels of each class borrows none, since those of other scenes can then do harm."""
 BORROWED = 0.25
 """The weight of a point on a scene that looks different."""
-LEAST_OLD = 30
+LEAST_OLD = 10
 """The points that even a small map to update is worth."""
 OUTDATED = 0.01
 """The weight of a label from the map to update, which may be wrong."""
