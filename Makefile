@@ -3,7 +3,7 @@ BIN := .venv/bin
 # uv finds or fetches the Python of .python-version. Where it is missing, any Python can install it.
 UV ?= $(or $(shell command -v uv),.uv/bin/uv)
 
-.PHONY: demo quick test lint plugin
+.PHONY: demo quick test test-package test-plugin lint plugin
 
 demo: .venv/installed
 	$(BIN)/rsgeo map examples/itaipu.tif --classes examples/classes.txt --labels examples/points.geojson --overwrite
@@ -11,8 +11,15 @@ demo: .venv/installed
 quick: .venv/installed
 	$(BIN)/pytest -m 'not slow'
 
+# The plugin's tests spend much of their time waiting for QGIS, so they run beside the others.
 test: demo
-	$(BIN)/pytest
+	$(MAKE) --jobs 2 --keep-going test-package test-plugin
+
+test-package: .venv/installed
+	$(BIN)/pytest --ignore tests/qgis_plugin
+
+test-plugin: .venv/installed
+	$(BIN)/pytest tests/qgis_plugin
 
 lint: .venv/installed
 	$(BIN)/ruff check .
