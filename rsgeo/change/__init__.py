@@ -96,7 +96,8 @@ def map_change(
             shapes=job.shapes,
         )
     maps.append(SceneMap(f"{first.source} to {last.source}", outputs.change, areas))
-    return ChangeResult(**vars(finish_job(job, maps, overwrite)) | outputs.files)
+    fields: dict[str, Any] = {**vars(finish_job(job, maps, overwrite)), **outputs.files}
+    return ChangeResult(**fields)
 
 
 def _on_date(job: Job, date: int, inputs: Sequence[Any], files: list[Path]) -> gpd.GeoDataFrame:
